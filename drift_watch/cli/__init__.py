@@ -14,7 +14,7 @@ from typer import Exit, Option, Typer
 from drift_watch.cli.contracts import consumers, contract, quarantine, rollout
 from drift_watch.cli.files import files
 from drift_watch.cli.incidents import alerts, audit, explain, incidents
-from drift_watch.cli.lineage import exposure, impact
+from drift_watch.cli.lineage import diff, exposure, impact
 from drift_watch.cli.project import demo, init, upkeep
 from drift_watch.cli.reports import annotate, backtest, health, reports
 from drift_watch.core.errors import DriftWatchError, printable
@@ -28,7 +28,7 @@ app = Typer(
 _ON_FILES = (files.scan, files.profile, files.compare)
 _PANELS: dict[str, list[Callable[..., None] | Typer]] = {
     "Getting started": [demo.demo, init.init, upkeep.doctor],
-    "Files and SQL, with no project": [*_ON_FILES, exposure.exposure, impact.impact],
+    "Files and SQL, with no project": [*_ON_FILES, exposure.exposure, impact.impact, diff.diff],
     "Health and incidents": [
         health.status,
         health.report,

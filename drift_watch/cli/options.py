@@ -1,9 +1,10 @@
 """Options that several commands share."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Option
 
@@ -14,6 +15,11 @@ def _or_from_environment(config: Path | None) -> Path | None:
     """Typer's `envvar` would override a --config that comes before the subcommand."""
     named = os.environ.get("DRIFT_WATCH_CONFIG")
     return config or (Path(named) if named else None)
+
+
+def in_panel(title: str) -> Callable[..., Any]:
+    """`Option`, for those that `--help` lists under that title."""
+    return partial(Option, rich_help_panel=title)
 
 
 file_option = partial(Option, metavar="FILE")
@@ -44,10 +50,16 @@ OfSeverity = Annotated[
 SqlFolder = Annotated[
     Path | None, Option(metavar="DIR", help="A folder with one MODEL.sql for each model.")
 ]
+Manifest = Annotated[Path | None, file_option(help="dbt's compiled manifest.json.")]
+Catalog = Annotated[Path | None, file_option(help="dbt's catalog.json, for columns.")]
+SchemaFile = Annotated[Path | None, file_option(help="CREATE TABLE for each source.")]
+Dialect = Annotated[
+    str | None, Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's.")
+]
 ReasonOption = Annotated[str, Option(help="Your reason, which is recorded.")]
 
 # For the commands that read files.
-_reading = partial(Option, rich_help_panel="Reading the file")
+_reading = in_panel("Reading the file")
 _Many = list[str] | None
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]

@@ -19,8 +19,10 @@ from drift_watch.incidents.triage.evidence import UsageEvidence
 from drift_watch.incidents.triage.walk import Walk, WalkRecord
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Input, Quote
+from drift_watch.monitoring.revisions.foreseen import ACCEPTANCES, Acceptance
 
 SKIPPED = "skipped"
+ACCEPTED = "accepted"
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,19 @@ class AuditTrail:
 
 def selected_ids(store: Store, text: str) -> list[int | None]:
     """The incident ids that a command's argument selects, with None for the skipped drift."""
-    if text.strip() == SKIPPED:
-        return [None]
+    if text.strip() in (SKIPPED, ACCEPTED):
+        return [None] if text.strip() == SKIPPED else []
     if text.strip() != "all":
         return [*select(store, text, settled_too=True)]
     with store.read() as tx:
         return [*sorted({i.id for i in records.every(tx)} | records.DECISIONS.incidents(tx)), None]
+
+
+def accepted_changes(tx: Transaction, text: str) -> tuple[list[Acceptance], str | None]:
+    """The log of changes accepted beforehand, if the argument selects it, and any damage to it."""
+    if text.strip() not in (ACCEPTED, "all"):
+        return [], None
+    return ACCEPTANCES.of(tx, None), ACCEPTANCES.damage(tx, None)
 
 
 def first_difference(tx: Transaction, number: int | None) -> str | None:

@@ -13,6 +13,7 @@ from drift_watch.core.periods import Segment, Window
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.lineage.code import Code
 from drift_watch.lineage.logic import TimeReach, Unreadable
+from drift_watch.lineage.versions import Definition, SavedSql
 
 T = TypeVar("T")
 # A field that only the process which loaded the node has. It is left out of the stored JSON.
@@ -34,6 +35,11 @@ class LineageNode:
     table: tuple[str, ...] = ()  # its qualified name in SQL
     # Loaded only when a walk gets here.
     code: Local[Callable[[], Code | Unreadable]] = field(default=given(NO_SOURCE), compare=False)
+    # For comparing two versions: a dbt node's definition, or the code that declared uses stand for.
+    definition: Local[Callable[[SavedSql | None], Definition] | None] = field(
+        default=None, compare=False
+    )
+    own_code: Local[Callable[[], Code | Unreadable] | None] = field(default=None, compare=False)
     aliases: Local[tuple[str, ...]] = field(default=(), compare=False)  # what else people call it
     columns: tuple[str, ...] | None = None
     types: Local[Mapping[str, str]] = field(default_factory=dict, compare=False)  # lower-case keys

@@ -1,6 +1,5 @@
 """The SQL that built each model, as it has changed over time."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +18,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.code import Code, Sql
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Unreadable
+from drift_watch.lineage.versions import digest_of
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import builds_since, stored_catalog
 
@@ -39,16 +39,12 @@ class CompiledSql(Record):
     file: str
     template: str = ""  # of a dbt model
     deployed: str = ""  # a digest of the template in the manifest that Dagster had loaded
+    dates: str = ""  # of SQL that is stored without its values: a checksum of its latest dates
 
 
 COMPILED = Repository(tables.compiled, CompiledSql, lambda c: {"at": c.at.timestamp()})
 Versions = dict[str, float]  # by model: the `at` of one of them
 SavedSql = Mapping[str, CompiledSql]  # by model
-
-
-def digest_of(template: str) -> str:
-    """A short hash of a model's template, whatever its line endings."""
-    return hashlib.sha256(template.replace("\r\n", "\n").encode()).hexdigest()[:16]
 
 
 def save_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
@@ -58,12 +54,21 @@ def save_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
         old = COMPILED.find(tx, column.asset == new.asset, order_by=column.at.desc(), limit=1)
         if not old or (_essence(old[0]) != _essence(new) and old[0].at < new.at):
             COMPILED.put(tx, new)
+        elif _essence(old[0]) == _essence(new) and old[0].dates != new.dates:
+            COMPILED.put(tx, old[0].model_copy(update={"dates": new.dates}))
 
 
 def save_declared_sql(tx: Transaction, table: Table, at: datetime) -> None:
     """Store the SQL that an asset is declared to run, as that of a build which began then."""
     if (code := table.declared_sql()) and (sql := without_values(code)):
-        save_compiled(tx, [CompiledSql(asset=table.name, at=at, sql=sql, file=code.file)])
+        dates = dates_in(code.text)
+        saved = CompiledSql(asset=table.name, at=at, sql=sql, file=code.file, dates=dates)
+        save_compiled(tx, [saved])
+
+
+def dates_in(sql: str) -> str:
+    dates = " ".join(found[0] for found in _OF_ONE_RUN.finditer(sql))
+    return dates and digest_of(dates)[:3]
 
 
 def without_values(code: Sql) -> str | None:
@@ -77,15 +82,18 @@ def without_values(code: Sql) -> str | None:
         return None
 
 
-def with_values(saved: str, code: Sql) -> str | None:
-    """Earlier SQL that was saved without its values, if the present SQL still has them all."""
+def with_values(saved: str, code: Sql) -> str:
+    """Earlier SQL that was saved without its values, with those that the present SQL still has."""
     values: dict[str, set[str]] = defaultdict(set)
     with suppress(TokenError):
         for _, masked, text in _masked_tokens(code):
             values[masked.rstrip()].add(text)
-    if any(len(values[mask]) != 1 for mask in _MASK.findall(saved)):
-        return None
-    return _MASK.sub(lambda mask: min(values[mask[0]]), saved)
+    known = {mask: min(texts) for mask, texts in values.items() if len(texts) == 1}
+    return _MASK.sub(lambda mask: known.get(mask[0], mask[0]), saved)
+
+
+def has_masks(sql: str) -> bool:
+    return bool(_MASK.search(sql))
 
 
 def _masked_tokens(code: Sql) -> Iterator[tuple[str, str, str]]:

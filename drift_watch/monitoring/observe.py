@@ -19,6 +19,7 @@ from drift_watch.monitoring.records import Materialization, ProfileResult
 from drift_watch.monitoring.results import earlier_snapshots, personal_in
 from drift_watch.monitoring.revisions.affected import AffectedVersions
 from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
+from drift_watch.monitoring.revisions.foreseen import accepted_snapshot, foreseen_in
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison, Versions
 from drift_watch.monitoring.revisions.screening import MANY
 from drift_watch.monitoring.revisions.stalls import with_stalls
@@ -102,6 +103,9 @@ class _Reading:
                 if earlier and project.graph[table.name].parents:
                     edited = reach_of_edits(tx, project, table.name, self._as_of(tx))
                 deployed = self._revised_by_deployed_edits(tx, earlier)
+                foreseen = foreseen_in(tx, table.name) if edited else []
+            if accepted := accepted_snapshot(table, foreseen, earlier, result):
+                return [accepted]
             if target.is_history and not (edited or earlier[-1].revised):
                 return [result]
             evaluate = partial(evaluated_snapshot, is_unwatched=target.is_history)
@@ -188,7 +192,16 @@ class _Reading:
         latest = records.profiles_before(tx, table.name, ALL_TIME.end, 1, table.segment)[0]
         usual, affected = usual_of(tx, table.name), AffectedVersions(project, table, state)
         self._versions = Versions(
-            table, self._stored, latest, state, usual, as_of, is_edited, bool(above), affected
+            table,
+            self._stored,
+            latest,
+            state,
+            usual,
+            as_of,
+            is_edited,
+            bool(above),
+            affected,
+            foreseen_in(tx, table.name),
         )
 
     def _other_stored_periods(self) -> list[ProfileTarget]:

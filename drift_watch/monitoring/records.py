@@ -62,6 +62,7 @@ class ProfileResult(PeriodProfile):
     last_healthy: Version | None = None
     rows_moved: bool = False  # many periods had lost rows, which may have come to this one
     is_routine: bool = False  # it differs from that only as this table's periods commonly do
+    accepted_change: int | None = None  # that made this version, and was accepted beforehand
     rows_changed_in: str | None = None  # a table upstream whose row count had changed already
     # The sizes of its ordinary changes, on their way to `UsualRevisions`.
     lessons: dict[str, float] = Field(default_factory=dict, exclude=True)

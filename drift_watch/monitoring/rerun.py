@@ -14,7 +14,7 @@ from drift_watch.lineage.impact.comparison import compare
 from drift_watch.lineage.impact.parameters import PartitionParameters
 from drift_watch.lineage.impact.result import Budget, Difference, NotMeasuredError
 from drift_watch.lineage.logic import Unreadable
-from drift_watch.monitoring.compiled_sql import as_built, latest_versions, with_values
+from drift_watch.monitoring.compiled_sql import as_built, has_masks, latest_versions, with_values
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.revisions.edits import Edit
 from drift_watch.warehouse.adapters.base import Relation
@@ -59,7 +59,7 @@ def _code_before(node: LineageNode, edit: Edit) -> Code | Unreadable:
     if isinstance(edit.before, str) or not isinstance(code, Sql):
         return _NOT_KEPT
     text = edit.before.sql if code.template else with_values(edit.before.sql, code)
-    return replace(code, text=text) if text else _NOT_KEPT
+    return replace(code, text=text) if not has_masks(text) else _NOT_KEPT
 
 
 def _chain(

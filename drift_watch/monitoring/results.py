@@ -12,6 +12,7 @@ from drift_watch.monitoring.detection.expectation import MIN_HISTORY
 from drift_watch.monitoring.metrics.history import record_metrics
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult
+from drift_watch.monitoring.revisions.foreseen import record_arrivals
 from drift_watch.monitoring.revisions.snapshots import SMALL
 from drift_watch.monitoring.revisions.usual import learn_from
 from drift_watch.warehouse.privacy.reasons import Reason
@@ -38,6 +39,7 @@ def store_results(tx: Transaction, table: Table, results: Sequence[ProfileResult
         if not is_triaged and (result.revised or (stored and stored.revised)):
             changes["revised_at"] = result.read_at
         kept.append(result)
+    record_arrivals(tx, table.name, kept)
     dated = [result for result in kept if result.period != UNDATED]
     if table.is_watched or any(result.evaluation for result in dated):
         record_metrics(tx, table.name, dated)

@@ -39,6 +39,8 @@ class Trial(NamedTuple):
     patch: str
     changed: set  # the truth
     flagged: set
+    confirmed: set  # flagged, and not measured as unchanged
+    is_idle: bool  # a real edit that left its own models as they were, on this data
     modified: set  # dbt's state:modified+
     measured: int
     unmeasured: list  # reasons
@@ -158,7 +160,7 @@ def wrong_figures(said, base, head):
     for side, build in {"base": base, "head": head}.items():
         if said["rows"][side] != len(build.rows):
             yield f"{side} has {len(build.rows)} rows, not {said['rows'][side]}"
-        for name in sorted(measures.keys() | build.totals.keys()):
+        for name in sorted((measures.keys() | build.totals.keys()) - {*said.get("withheld", ())}):
             total, given = build.totals.get(name), measures.get(name, {}).get(side)
             blank = total is None or not math.isfinite(total)
             empty = total is None and name in build.totals
@@ -195,9 +197,10 @@ def trial(corpus, seed):
             totals.append(f"{model}: {'; '.join(wrong)}")
         if said["changed"] != (model in changed):
             flags.append(f"{model}: changed is {model in changed}, not {said['changed']}")
-    return Trial(
-        seed, kind, patch, changed, flagged, set(builds), measured, unmeasured, totals, flags
-    )
+    confirmed = {m for m in answer["affected"] if answer["impact"][m]["changed"] is not False}
+    is_idle = kind not in HARMLESS and not changed & texts.keys()
+    found = (changed, flagged, confirmed, is_idle, set(builds))
+    return Trial(seed, kind, patch, *found, measured, unmeasured, totals, flags)
 
 
 def show_faults(t):
@@ -216,10 +219,16 @@ def summarize(title, trials):
     harmless, changed = [t for t in trials if t.kind in HARMLESS], count("changed")
     print(f"\n{title}: {len(trials) - len(harmless)} real edits, {len(harmless)} harmless rewrites")
     print(f"{changed} changed models\n{'':22}missed  flagged per changed  quiet rewrites")
-    for name, field in {"drift-watch diff": "flagged", "state:modified+": "modified"}.items():
+    ways = {"diff": "flagged", "diff --database": "confirmed", "state:modified+": "modified"}
+    for name, field in ways.items():
         missed = sum(len(t.changed - getattr(t, field)) for t in trials)
         quiet = sum(not getattr(t, field) for t in harmless) / (len(harmless) or math.nan)
         print(f"{name:22}{missed:6}{count(field) / (changed or math.nan):21.2f}{quiet:16.0%}")
+    idle, active = ([t for t in trials if t.is_idle == is_so] for is_so in (True, False))
+    ratio = count("flagged", active) / (count("changed", active) or math.nan)
+    print(
+        f"{len(idle)} real edits changed nothing in this data. Without them, diff flags {ratio:.2f}"
+    )
     print(f"\n{'kind':22} edits  changed  flagged  state:modified+")
     for kind in sorted({t.kind for t in trials}, key=lambda kind: (kind in HARMLESS, kind)):
         among = [t for t in trials if t.kind == kind]

@@ -3,7 +3,7 @@
 import pytest
 
 from drift_watch.lineage.code import Sql
-from drift_watch.monitoring.compiled_sql import with_values, without_values
+from drift_watch.monitoring.compiled_sql import has_masks, with_values, without_values
 
 BEFORE = "select amount * 0.84034, 'it''s' as word\nfrom orders\nwhere currency in ('EUR', 'USD')"
 
@@ -20,4 +20,4 @@ def test_earlier_sql_can_be_run_again_if_the_edit_kept_its_values():
 
 @pytest.mark.parametrize(("old", "new"), [("'EUR'", "'GBP'"), ("0.84034", "1"), ("'USD')", "'USD")])
 def test_it_cannot_if_one_of_them_is_gone(old, new):
-    assert with_values(without_values(sql(BEFORE)), sql(BEFORE.replace(old, new))) is None
+    assert has_masks(with_values(without_values(sql(BEFORE)), sql(BEFORE.replace(old, new))))

@@ -1,6 +1,7 @@
 """`drift-watch audit`: show the decisions behind an incident, or replay them."""
 
 import json
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,12 +12,13 @@ from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import console, print_json, print_table, show_line
 from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, printable
-from drift_watch.core.wording import plural
+from drift_watch.core.wording import listed, moment, plural
 
 if TYPE_CHECKING:
     from drift_watch.incidents.audit import AuditTrail, ChangedAction
     from drift_watch.incidents.decisions.actions import Action
     from drift_watch.incidents.decisions.tree import ModelCall
+    from drift_watch.monitoring.revisions.foreseen import Acceptance
 
 app = Typer(
     name="audit",
@@ -24,7 +26,9 @@ app = Typer(
     no_args_is_help=True,
 )
 
-_Ids = Annotated[str, Argument(metavar="IDS", help="Such as 3, or 3,5,8-12; or skipped; or all.")]
+_Ids = Annotated[
+    str, Argument(metavar="IDS", help="Such as 3, or 3,5,8-12; skipped; accepted; or all.")
+]
 
 
 @app.command("show")
@@ -36,7 +40,7 @@ def show_trails(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print every decision, in order."""
-    from drift_watch.incidents.audit import AuditTrail, selected_ids
+    from drift_watch.incidents.audit import AuditTrail, accepted_changes, selected_ids
 
     if jsonl and as_json:
         raise DriftWatchError("Give --jsonl or --json, not both.")
@@ -44,7 +48,11 @@ def show_trails(
     numbers = selected_ids(store, ids)
     with store.read() as tx:
         trails = [AuditTrail.of(tx, number) for number in numbers]
-    entries = (entry for trail in trails for entry in trail.entries())
+        accepted, damage = accepted_changes(tx, ids)
+    entries = chain(
+        (entry for trail in trails for entry in trail.entries()),
+        ({"kind": "accepted", **each.model_dump(mode="json")} for each in accepted),
+    )
     if as_json:
         print_json({"records": list(entries)})
     elif jsonl:
@@ -53,6 +61,8 @@ def show_trails(
     else:
         for trail in trails:
             _print_trail(trail, with_messages=sent)
+        if accepted or damage or not trails:
+            _print_accepted(accepted, damage)
 
 
 @app.command()
@@ -68,12 +78,18 @@ def replay(
     """Recompute every action and lineage step from the stored answers. Exits 1 if one differs."""
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
-    from drift_watch.incidents.audit import changes_under, first_difference, selected_ids
+    from drift_watch.incidents.audit import (
+        accepted_changes,
+        changes_under,
+        first_difference,
+        selected_ids,
+    )
 
     others = load_thresholds(thresholds) if thresholds else None
     store = open_deployment(config).store
     numbers = selected_ids(store, ids)
     incidents, decisions, difference, changes = 0, 0, None, list["ChangedAction"]()
+    number = None
     with store.read() as tx:
         for number in numbers:
             if text := first_difference(tx, number):
@@ -84,12 +100,14 @@ def replay(
             incidents += number is not None
             if others:
                 changes += changes_under(others, recorded)
+        whose = "The log of skipped columns" if number is None else f"Incident {number}"
+        if not difference and (text := accepted_changes(tx, ids)[1]):
+            difference, whose = {"incident": None, "text": text}, "The log of accepted changes"
     if as_json:
         result = {"passed": not difference, "incidents": incidents, "decisions": decisions}
         changed = {"changes": list(map(_change_json, changes))} if others else {}
         print_json({**result, "difference": difference, **changed})
     elif difference:
-        whose = "The log of skipped columns" if number is None else f"Incident {number}"
         show_line(Span(f"{whose} does not replay.", "alarm"), Span(f" {text}"))
     else:
         counts = f" Replayed {plural(decisions, 'decision')} and {plural(incidents, 'incident')}."
@@ -98,6 +116,20 @@ def replay(
             headings = ("incident", "id", "decision", "about", "answer", "was", "would be")
             print_table(headings, map(_change_row, changes), "No action would change.")
     raise Exit(int(difference is not None))
+
+
+def _print_accepted(entries: "list[Acceptance]", damage: str | None) -> None:
+    show_line(Span("Changes accepted beforehand", "strong"), Span("" if entries else ": none"))
+    if damage:
+        show_line(Span(damage, "alarm"), indent=2)
+    for each in entries:
+        text = f"{each.name} accepted the edit to {listed(each.edited)}. \u201c{each.reason}\u201d"
+        if each.table:
+            where = f"{plural(len(each.periods), 'period')} of " if each.periods else ""
+            text = f"it revised {where}{each.table} as was foreseen."
+        show_line(
+            Span(f"change {each.change}", "strong"), Span(f", {moment(each.at)}: {text}"), indent=2
+        )
 
 
 def _print_trail(trail: "AuditTrail", *, with_messages: bool) -> None:

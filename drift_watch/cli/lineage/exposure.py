@@ -1,11 +1,10 @@
 """`drift-watch exposure`: what breaks if this column changes?"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from drift_watch.cli.options import Definitions, JsonFlag, SqlFolder, file_option
+from drift_watch.cli import options
 from drift_watch.cli.output import print_json
 from drift_watch.core.errors import DriftWatchError
 
@@ -14,25 +13,23 @@ def exposure(
     columns: Annotated[
         list[str] | None, Argument(metavar="TABLE.COLUMN...", help="The columns that would change.")
     ] = None,
-    definitions: Definitions = None,
-    manifest: Annotated[Path | None, file_option(help="dbt's compiled manifest.json.")] = None,
-    catalog: Annotated[Path | None, file_option(help="dbt's catalog.json, for columns.")] = None,
-    sql: SqlFolder = None,
-    schema: Annotated[Path | None, file_option(help="CREATE TABLE for each source.")] = None,
-    dialect: Annotated[
-        str | None, Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's.")
-    ] = None,
+    definitions: options.Definitions = None,
+    manifest: options.Manifest = None,
+    catalog: options.Catalog = None,
+    sql: options.SqlFolder = None,
+    schema: options.SchemaFile = None,
+    dialect: options.Dialect = None,
     every: Annotated[bool, Option("--all", help="Trace every column of every source.")] = False,
     moved: Annotated[
         tuple[str, str] | None,
         Option(metavar="FROM TO", help="The only change is that the value FROM became TO."),
     ] = None,
-    as_json: JsonFlag = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Show the models that a column reaches. With no column, list the unreadable models."""
     from drift_watch.cli.lineage import exposure_reports as reports
     from drift_watch.cli.lineage.declarations import declaration
-    from drift_watch.cli.lineage.exposure_sources import ProjectSource, completed, opened
+    from drift_watch.cli.lineage.project_sources import ProjectSource, completed, opened
 
     if every and columns:
         raise DriftWatchError("Give either columns or --all.")
@@ -41,7 +38,8 @@ def exposure(
     if moved and moved[0] == moved[1]:
         raise DriftWatchError("--moved needs two different values.")
     source = completed(ProjectSource(definitions, manifest, catalog, sql, schema, dialect))
-    with opened(source) as what_if:
+    with opened(source) as project:
+        what_if = project.what_if
         names = what_if.source_columns() if every else columns or []
         traces = {name: what_if.trace(name, moved) for name in names}
         verdicts = (pair for trace in traces.values() for pair in trace.verdicts.items())

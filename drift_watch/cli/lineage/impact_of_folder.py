@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+from drift_watch.cli.lineage.project_sources import read_only_database
 from drift_watch.cli.output import console, show_line
 from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, describe
@@ -20,7 +21,7 @@ from drift_watch.lineage.impact.comparison import Estimator
 from drift_watch.lineage.impact.repair import AppliedRepair, Repair, checked_expression, repaired
 from drift_watch.lineage.impact.result import Budget, Effect, in_words
 from drift_watch.lineage.sql_folder import over_tables
-from drift_watch.warehouse.adapters.base import Limits, Relation
+from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 
 
@@ -30,7 +31,7 @@ def measure_folder(
     """The effect on each affected model, and the dependants that are clear."""
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     expression = checked_expression(expression, "duckdb")
-    with _opened(database, seconds) as adapter:
+    with read_only_database(database, seconds) as adapter:
         stored = list(_tables_in(adapter))
         catalog = WarehouseCatalog.of({}, adapter.functions(), (), "duckdb")
         what_if = WhatIf(LineageGraph(over_tables(folder, stored, "duckdb", Cache({})), catalog))
@@ -69,15 +70,6 @@ def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
         show_line(Span(f"Clear, and not evaluated: {', '.join(clear)}.", "faint"))
     if not effects:
         show_line(Span("No model uses that column."))
-
-
-def _opened(database: Path, seconds: float) -> DuckDBAdapter:
-    if not database.is_file():
-        raise DriftWatchError(f"{database}: there is no such file.")
-    try:
-        return DuckDBAdapter(database, Limits(seconds=seconds))
-    except duckdb.Error as error:
-        raise DriftWatchError(f"{database} cannot be opened. {describe(error)}") from None
 
 
 def _tables_in(adapter: DuckDBAdapter) -> Iterator[LineageNode]:

@@ -58,6 +58,14 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     _SEEN.put(tx, _Seen(**key, text=contract.text, since=since, warning=warning))
 
 
+def last_registered(tx: Transaction, asset: str, contract_id: str) -> Contract | None:
+    """The highest version of the contract that the asset has been given."""
+    column = tables.contracts.c
+    own = (column.contract == contract_id, column.asset == asset)
+    seen = _SEEN.find(tx, *own, order_by=column.major.desc(), limit=1)
+    return _parsed(seen[0].text) if seen else None
+
+
 def contract_in_force(
     tx: Transaction, asset: str, given: Contract, days: int, today: date
 ) -> ContractInForce:

@@ -1,6 +1,5 @@
 """Load a contract from a file, or as it was at a git ref."""
 
-import subprocess
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -12,6 +11,7 @@ from drift_watch.contracts.odcs.service_levels import service_levels, with_fresh
 from drift_watch.contracts.odcs.version_3_0 import modernised
 from drift_watch.core.decoding import decode, read_text
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.git import commit_named, git
 from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import MAX_BYTES, YamlOrigin, parse_yaml
 
@@ -114,12 +114,9 @@ def load_base(base: str, path: Path) -> Contract | None:
         return load_contract(Path(base), is_past=True)
     ref, _, file = base.partition(":")
     folder = Path() if file else path.resolve().parent
-    if ref.startswith("-") or _git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}") is None:
-        raise DriftWatchError(
-            f"{base!r} is neither a file nor a git ref here. In a shallow clone, fetch it first."
-        )
+    commit_named(folder, ref)
     name = f"{ref}:{file or f'./{path.name}'}"
-    size = _git(folder, "cat-file", "-s", name)
+    size = git(folder, "cat-file", "-s", name)
     if size is None and file:
         raise DriftWatchError(f"There is no {file} at {ref}.")
     if size is None:
@@ -130,24 +127,16 @@ def load_base(base: str, path: Path) -> Contract | None:
 
 
 def _from_git(folder: Path, name: str) -> Contract:
-    text = decode(_git(folder, "cat-file", "blob", name) or b"", name)
+    text = decode(git(folder, "cat-file", "blob", name) or b"", name)
     return parse_contract(text, name, is_past=True)
 
 
 def _under_another_name(folder: Path, ref: str, contract_id: str) -> Contract | None:
     """Find the contract by its id at that ref, as its file may have been moved since."""
     patterns = (":/*.yaml", ":/*.yml", ":/*.json")
-    listed = _git(folder, "grep", "-lzF", "--full-name", "-e", contract_id, ref, "--", *patterns)
+    listed = git(folder, "grep", "-lzF", "--full-name", "-e", contract_id, ref, "--", *patterns)
     found = []
     for name in filter(None, (listed or b"").decode(errors="replace").split("\0")):
         with suppress(DriftWatchError):  # some other file that mentions it
             found.append(_from_git(folder, name))
     return max((c for c in found if c.id == contract_id), key=lambda c: c.version, default=None)
-
-
-def _git(folder: Path, *arguments: str) -> bytes | None:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
-    except (OSError, ValueError):
-        return None
-    return done.stdout if done.returncode == 0 else None

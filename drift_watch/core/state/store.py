@@ -47,6 +47,10 @@ class Store:
         self._url_text = url
         self.deployment = deployment
 
+    def of_production(self) -> "Store":
+        """The same store, for the deployment of which this one is a branch."""
+        return Store(self._url_text, self.production) if self.production else self
+
     def read(self) -> AbstractContextManager[Transaction]:
         return self._transaction(writing=False)
 

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Column, Index, MetaData, Table
 from sqlalchemy.types import BigInteger, Boolean, Date, Double, Integer, String, Text, TypeEngine
 
-FORMAT = "0003"
+FORMAT = "0004"
 
 metadata = MetaData()
 
@@ -80,6 +80,8 @@ messages = _records(
 )
 decisions = _audit_log("decisions")
 walks = _audit_log("walks")
+acceptances = _audit_log("acceptances")
+foreseen = _records("foreseen_revisions", _id(), _key("asset"))
 # The latest seal of each incident in each audit log, so that a lost last record shows.
 seals = _records("seals", _key("ledger"), _key("incident", Integer))
 batches = _records(

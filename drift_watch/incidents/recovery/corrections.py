@@ -20,7 +20,7 @@ class Correction(Record):
     asset: str
     partition: str | None
     windows: tuple[Window, ...] = ()  # the times of the rows concerned
-    how: Literal["incident", "rebuild", "by_hand"] = "incident"
+    how: Literal["incident", "rebuild", "by_hand", "accepted"] = "incident"
     published_at: datetime | None = None
     at: datetime
     incident: int | None = None

@@ -22,6 +22,7 @@ from drift_watch.monitoring.records import (
     state_of,
     update_state,
 )
+from drift_watch.monitoring.revisions.foreseen import FORESEEN
 from drift_watch.monitoring.revisions.screening import MANY
 from drift_watch.monitoring.segments import known_series
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
@@ -120,7 +121,9 @@ def _compare(
             c.is_of(period) and c.at >= (known.read_at if c.how == "by_hand" else fresh[0].at)
             for c in corrections(tx, latest.asset)
         )
-        if has_changed and not (is_logged or is_catching_up or result.is_routine):
+        foreseen = FORESEEN.get(tx, id=result.accepted_change or 0, asset=latest.asset)
+        is_ordinary = (is_catching_up or result.is_routine) and not foreseen
+        if has_changed and not (is_logged or is_ordinary):
             was, rows = known.fingerprint.rows, latest.fingerprint.rows
             change = "its values" if was == rows else f"its row count from {was:,} to {rows:,}"
             correction = Correction(
@@ -132,6 +135,9 @@ def _compare(
                 at=fresh[-1].at,
                 reason=f"A rematerialization changed {change}.",
             )
+            if foreseen:
+                own = {"name": foreseen.accepted.name, "reason": foreseen.accepted.reason}
+                correction = correction.model_copy(update={"how": "accepted", **own})
             found.append(correction)
         is_in_doubt |= has_changed is None
     elif not was_complete and (again := [b for b in fresh if b.at >= period.end][1:]):
@@ -141,9 +147,11 @@ def _compare(
 
 
 def _as_one(changed: Sequence[Correction]) -> Correction:
-    update = {
+    update: dict[str, object] = {
         "partition": None,
         "windows": tuple(window for each in changed for window in each.windows),
-        "reason": f"A rematerialization changed {len(changed)} periods.",
     }
+    if accepted := next((each for each in changed if each.how == "accepted"), None):
+        return accepted.model_copy(update=update)
+    update["reason"] = f"A rematerialization changed {len(changed)} periods."
     return changed[0].model_copy(update=update)

@@ -1,5 +1,6 @@
 """The lines of a model that may use a drifted input, each checked against the source."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Code, Python, Sql
 from drift_watch.lineage.literals.masking import masked, masked_line
 from drift_watch.lineage.logic import AssumptionCode, Input, Quote, Reach, TimeReach, Unreadable
+from drift_watch.lineage.sql.tables import words_of
 
 MAX_QUOTES = 4  # the first candidate, and three retries
 _MOST_QUOTED = 300
@@ -88,6 +90,14 @@ class AnalyzerEvidence:
             assert code, "it has been quoted"
             lines = self._masked_code(model, code).text.split("\n")
             return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
+
+    def line_naming(self, model: str, word: str) -> Quote | None:
+        """The first line of the model's own code that has the word, outside a comment."""
+        if (code := self.analyzer.code_of(model)) is None:
+            return None
+        lines = ((n, re.split("--|# ", line)[0]) for n, line in code.own_lines().items())
+        number = next((n for n, line in lines if word in words_of(line)), None)
+        return self._shown(model, code, code.quote(number, "read")) if number else None
 
     def _masked_code(self, model: str, code: Code) -> Code:
         with self._parsing:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from drift_watch.contracts.versioning.changes import ContractDiff
@@ -37,9 +38,9 @@ class WhatIf:
         cache: Cache | None = None,
     ) -> None:
         self.graph = graph
-        self._analyzer = ColumnAnalyzer(graph, columns or {}, cache)
+        self.analyzer = ColumnAnalyzer(graph, columns or {}, cache)
         self._tree = Tree(RuleDecider(), RuleDecider(), Thresholds())
-        self._evidence = AnalyzerEvidence(self._analyzer)
+        self.evidence = AnalyzerEvidence(self.analyzer)
 
     @classmethod
     def as_built(cls, tx: Transaction, graph: LineageGraph, cache: Cache | None = None) -> "WhatIf":
@@ -49,9 +50,14 @@ class WhatIf:
     def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
         """Mask personal values in its quotes, as an incident does. `tables` gives the markings."""
         every = {node.name: tables.get(node.name) or Table(node.name) for node in self.graph}
-        personal = PersonalLineage(self.graph, every, recognised, lambda: self._analyzer)
-        self._evidence = AnalyzerEvidence(self._analyzer, is_personal=personal.is_personal_in)
+        self.personal = PersonalLineage(self.graph, every, recognised, lambda: self.analyzer)
+        self.evidence = AnalyzerEvidence(self.analyzer, is_personal=self.personal.is_personal_in)
         return self
+
+    @cached_property
+    def personal(self) -> PersonalLineage:
+        """By names and lineage alone, unless `masking` has given more."""
+        return self.masking({}, {}).personal
 
     def source_columns(self) -> list[str]:
         """Each source column as TABLE.COLUMN; without a schema, those documented or read."""
@@ -59,14 +65,14 @@ class WhatIf:
             f"{node.name}.{column}"
             for node in self.graph
             if not node.parents and not node.is_whole
-            for column in self._analyzer.columns_of(node.name)
+            for column in self.analyzer.columns_of(node.name)
             or sorted(
-                {*map(str.casefold, node.meanings), *self._analyzer.columns_read_of(node.name)}
+                {*map(str.casefold, node.meanings), *self.analyzer.columns_read_of(node.name)}
             )
         ]
 
     def columns_of(self, table: str) -> tuple[str, ...] | None:
-        return self._analyzer.columns_of(table)
+        return self.analyzer.columns_of(table)
 
     @property
     def models(self) -> list[str]:
@@ -75,7 +81,7 @@ class WhatIf:
     def unreadable(self) -> dict[str, Unreadable]:
         """The models whose logic cannot be read, and why."""
         models = self.graph.upstream_first(self.models)
-        return {model: why for model in models if (why := self._analyzer.why_unreadable(model))}
+        return {model: why for model in models if (why := self.analyzer.why_unreadable(model))}
 
     def trace(self, name: str, moved: tuple[str, str] | None = None) -> Trace:
         """The verdicts if TABLE.COLUMN changed or, with `moved`, if one value became another."""
@@ -86,8 +92,8 @@ class WhatIf:
         return self.walk(table, Reach(columns=(column,), moves=moves))
 
     def walk(self, table: str, reach: Reach) -> Trace:
-        graph = self._analyzer.graph_below(table)
-        return Walk(graph, self._evidence, self._tree, table, reach, table).to_the_end()
+        graph = self.analyzer.graph_below(table)
+        return Walk(graph, self.evidence, self._tree, table, reach, table).to_the_end()
 
     def reach_in(self, name: str, table: str, reach: Reach) -> Reach:
         """What a change in `table` can change in `name`, which is that table or one below it."""
@@ -102,7 +108,7 @@ class WhatIf:
         cuts = [position for position, letter in enumerate(unquoted) if letter == "."]
         for cut in reversed(cuts):
             if table := self._table(unquoted[:cut]):
-                column, known = unquoted[cut + 1 :], self._analyzer.columns_of(table)
+                column, known = unquoted[cut + 1 :], self.analyzer.columns_of(table)
                 if not column or (known and column.casefold() not in map(str.casefold, known)):
                     raise DriftWatchError(f"{table}: {unknown('column', column, known or ())}")
                 return table, column.casefold()

@@ -21,6 +21,14 @@ Settings = Annotated[dict[str, Any], Field(default_factory=dict)]
 BUILT = ("model", "seed", "snapshot")
 PROJECT_FILE = "dbt_project.yml"
 _HOURS = {"minute": 1 / 60, "hour": 1, "day": 24}
+# The settings that decide which rows a seed, a snapshot or an incremental model has.
+_OF_LOADING = (
+    *("column_types", "delimiter", "unique_key", "incremental_strategy", "incremental_predicates"),
+    *("predicates", "merge_update_columns", "merge_exclude_columns", "partition_by", "partitions"),
+    *("event_time", "begin", "batch_size", "lookback", "on_schema_change", "strategy"),
+    *("updated_at", "check_cols", "hard_deletes", "invalidate_hard_deletes"),
+    "dbt_valid_to_current",
+)
 NO_TEMPLATE = "--placeholder--"  # what Fusion may give as a model's `raw_code`
 
 
@@ -70,6 +78,16 @@ class NodeConfig(Part):
     snapshot_meta_column_names: Settings
     pre_hook: list[Any] = Field(default_factory=list, alias="pre-hook")
     post_hook: list[Any] = Field(default_factory=list, alias="post-hook")
+    sql_header: str = ""
+    of_loading: dict[str, str] = Field(default_factory=dict)  # as text, by name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_those_of_loading(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        own = (name for name in _OF_LOADING if given.get(name))
+        return given | {"of_loading": {n: json.dumps(given[n], sort_keys=True) for n in own}}
 
 
 class Element(Part):
@@ -115,6 +133,7 @@ class Resource(Part):
     raw_code: str = Field(default="", validation_alias=AliasChoices("raw_code", "raw_sql"))
     compiled_code: str = Field("", validation_alias=AliasChoices("compiled_code", "compiled_sql"))
     compiled_path: str = ""
+    checksum: Settings
     # Of the semantic layer.
     measures: tuple[Element, ...] = ()
     dimensions: Any = ()

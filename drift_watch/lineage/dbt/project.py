@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import PurePath
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.code import DIALECTS, Code, Declared, Python, Sql
 from drift_watch.lineage.dbt import unseen
 from drift_watch.lineage.dbt.artifacts import BUILT, Catalog, Manifest, Resource, names_of
 from drift_watch.lineage.dbt.branches import in_full, other_branch
+from drift_watch.lineage.dbt.definitions import Definitions, Variables
 from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
 from drift_watch.lineage.dbt.metrics import measures_of, uses_of_metric
 from drift_watch.lineage.dbt.rendering import Renderer
@@ -43,9 +45,14 @@ class DbtProject:
         dialect: str,
         catalog: Catalog | None = None,
         names: Mapping[str, str] | None = None,
-        variables: Mapping[str, object] | None = None,
+        variables: Variables = None,
+        own_variables: Variables = None,
     ) -> None:
-        """`names` has, by unique id, those that go by a name other than dbt's."""
+        """`names` has, by unique id, those that go by a name other than dbt's.
+
+        `variables` are those that it was compiled with, and `own_variables` those of its
+        dbt_project.yml. Either is None if it is not known.
+        """
         self._manifest = manifest
         self._dialect = dialect
         self._catalog = catalog or Catalog(nodes={})
@@ -54,6 +61,7 @@ class DbtProject:
         self.names = names_of(self.resources) | dict(names or {})
         self._hard_coded = unseen.hard_coded_parents(self.resources | manifest.functions, dialect)
         self._templates = Templates(manifest, self._catalog, variables)
+        self._definitions = Definitions(manifest, self._templates, dialect, own_variables)
         renderer = Renderer(self._templates, dialect)
         self._rendered = cache(lambda unique_id: renderer.branches(self.resources[unique_id]))
 
@@ -70,6 +78,19 @@ class DbtProject:
             and (columns := self._columns(unique_id))
         }
 
+    @property
+    def selectors(self) -> dict[str, str]:
+        """For `dbt build --select`, by name. A bare name would also select a folder called so."""
+        built = {i: r for i, r in self.resources.items() if r.resource_type in BUILT}
+        folders = {part for resource in built.values() for part in resource.fqn[:-1]}
+        return {
+            self.names[i]: r.name
+            if self.names[i] == r.name and r.name not in folders
+            else f"{'.'.join(r.fqn)},file:{PurePath(r.original_file_path).name}"
+            for i, r in built.items()
+            if r.config.materialized != "ephemeral"
+        }
+
     def node(self, unique_id: str) -> LineageNode:
         resource, stored = self.resources[unique_id], self._catalog.table(unique_id)
         kind = resource.config.materialized
@@ -79,6 +100,7 @@ class DbtProject:
             parents=tuple(sorted({self.names[parent] for parent in self._parents(unique_id)})),
             table=resource.table,
             code=partial(self.code, unique_id),
+            definition=partial(self._definitions.of, resource),
             aliases=resource.aliases,
             columns=self._columns(unique_id),
             types={c.name.casefold(): c.type for c in (stored.in_order if stored else ())},

@@ -61,8 +61,12 @@ class Templates:
                 parts.append(node)
         return parts
 
-    def render(self, parts: list[nodes.Node], model: Resource, is_incremental: bool) -> str | None:
+    def render(
+        self, parts: list[nodes.Node] | str, model: Resource, is_incremental: bool
+    ) -> str | None:
+        """Some parts of the model's template, or the text of all. None if only dbt can do it."""
         try:
+            parts = self.parse(parts) if isinstance(parts, str) else parts
             template = nodes.Template(list(parts)).set_lineno(1).set_environment(self._jinja)
             context = self.context(model, is_incremental, self._macro)
             return self._jinja.from_string(template).render(context)  # type: ignore[arg-type]

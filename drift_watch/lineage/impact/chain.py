@@ -23,6 +23,8 @@ class Chain:
     origin: str
     evaluated: Collection[str]  # from their SQL. Any other table is read as it is stored
     partitions: Mapping[str, PartitionParameters] | None = None
+    stored: Mapping[str, str] | None = None  # SQL for the tables that are not where it names them
+    is_for_now: bool = False  # and not for a past build, so it may use the clock
 
     def __post_init__(self) -> None:
         self._evaluated = set(self.evaluated) - {self.origin}
@@ -33,7 +35,7 @@ class Chain:
         """The query that evaluates the model, reading `origin_as` in place of the origin."""
         steps = self.graph.upstream_first(self._needed_by(model))
         names = {name: f"drift_watch_{number}" for number, name in enumerate(steps, start=1)}
-        ctes = []
+        names, ctes = {**(self.stored or {}), **names}, []
         if origin_as:
             names[self.origin] = "drift_watch_0"
             ctes.append(f"drift_watch_0 as (\n{origin_as}\n)")
@@ -78,9 +80,7 @@ class Chain:
             except NotMeasuredError:
                 if name == model:
                     raise
-                raise NotMeasuredError(
-                    f"it reads {name}, which cannot be run again with the repair"
-                ) from None
+                raise NotMeasuredError(f"it reads {name}, which cannot be run again") from None
             fresh = {parent.name for parent in self.parents(name)} & self._evaluated - needed
             needed |= fresh
             pending += sorted(fresh)
@@ -114,7 +114,8 @@ class Chain:
         sql = node.in_full(code.text) if node.in_full else code.text
         if isinstance(sql, Unreadable):
             raise NotMeasuredError(sql.reason)
-        statement = Statement(sql, code.dialect, (self.partitions or {}).get(model))
+        partitions = (self.partitions or {}).get(model)
+        statement = Statement(sql, code.dialect, partitions, is_for_now=self.is_for_now)
         parents = self.parents(model)
         named = {name for _, name in statement.tables([*parents, Parent(model, node.table, None)])}
         if model in named and all(p.table[-1:] != node.table[-1:] for p in parents):

@@ -51,10 +51,12 @@ def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Group
     for n, name in enumerate(numbers):
         column = own.get(name)
         finite = sql.finite(column, column.sql) if column else sql.double("null")
-        values.append(f", {finite} as v{n}")
+        is_odd = f"{column.sql} is not null and ({finite}) is null" if column else "false"
+        values.append(f", {finite} as v{n}, case when {is_odd} then 1 else 0 end as o{n}")
         value = sql.double(f"v{n}")
         parts = {
             "total": sql.total(value) if column and column.is_float else f"sum(v{n})",
+            "odd": f"sum(o{n})",
             "size": sql.total(f"abs({value})"),
             "weighted": sql.total(f"{value} * {weight}"),
             "roots": sql.total(f"sqrt(abs({value})) * {weight}"),
@@ -74,18 +76,22 @@ def _difference(
         return float(now.get(key) or 0), float(repaired.get(key) or 0)
 
     changed = is_reshaped or any(now.get(key) != repaired.get(key) for key in ("n", "digest"))
-    measures = {}
+    measures, not_finite = {}, {}
     for n, (name, column) in enumerate(numbers.items()):
         for kind, scale in (("weighted", "size"), ("roots", "roots")):
             one, other = both(f"{kind}{n}")
             changed |= abs(one - other) > _FLOAT_NOISE * max(both(f"{scale}{n}"))
+        if any(odd := both(f"odd{n}")):
+            not_finite[name] = Figures(now=int(odd[0]), repaired=int(odd[1]))
         totals = both(f"total{n}")
         if all(map(math.isfinite, totals)):
             is_integer = column.is_integer and all(total.is_integer() for total in totals)
             one, other = map(int, totals) if is_integer else totals
             measures[name] = Figures(now=one, repaired=other)
     rows = Figures(now=now.get("n", 0), repaired=repaired.get("n", 0))
-    return Difference(period=period, changed=changed, rows=rows, measures=measures)
+    return Difference(
+        period=period, changed=changed, rows=rows, measures=measures, not_finite=not_finite
+    )
 
 
 @dataclass

@@ -43,6 +43,8 @@ class Difference(Record):
     changed: bool
     rows: Figures
     measures: dict[str, Figures] = Field(default_factory=dict)  # each numeric column's total
+    # The rows in which such a column is infinite or NaN, and so stays out of its total.
+    not_finite: dict[str, Figures] = Field(default_factory=dict, exclude=True)
 
 
 class Effect(Record):

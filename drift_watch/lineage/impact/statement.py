@@ -33,7 +33,12 @@ _CLOCK = {
 
 class Statement:
     def __init__(
-        self, sql: str, dialect: str, partitions: PartitionParameters | None = None
+        self,
+        sql: str,
+        dialect: str,
+        partitions: PartitionParameters | None = None,
+        *,
+        is_for_now: bool = False,
     ) -> None:
         if len(sql) > MAX_CHARACTERS:
             raise NotMeasuredError(f"its SQL is longer than {MAX_CHARACTERS:,} characters")
@@ -53,7 +58,7 @@ class Statement:
             self.text = for_each(self.tree, partitions, dialect)
             self.periods = partitions.periods if partitions else ()
             self.tree = only_query(parsed(self.text, dialect))
-        if reason := why_not_repeatable(self.tree):
+        if reason := why_not_repeatable(self.tree, is_for_now=is_for_now):
             raise NotMeasuredError(f"it is not deterministic: {reason}")
 
     @property
@@ -138,12 +143,13 @@ def _stored_by(statement: exp.Expr) -> exp.Expr:
     return exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))
 
 
-def why_not_repeatable(tree: exp.Expr) -> str | None:
+def why_not_repeatable(tree: exp.Expr, *, is_for_now: bool = False) -> str | None:
+    """With `is_for_now`, it need give the same result only twice within one query."""
     for node in tree.walk():
         name = _function_name(node)
         if name in _RANDOM or name.startswith("system$"):
             return f"it calls {name}()"
-        if name in _CLOCK and not _is_a_stamp(node, tree):
+        if name in _CLOCK and not (is_for_now or _is_a_stamp(node, tree)):
             return "it uses the current time"
         if isinstance(node, exp.TableSample):
             return "it takes a sample"

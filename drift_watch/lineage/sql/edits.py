@@ -1,8 +1,9 @@
 """What an edit to a model's SQL can change, by the signatures of its two versions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -12,18 +13,25 @@ from drift_watch.core.records import Record
 from drift_watch.lineage.code import MAX_CHARACTERS
 from drift_watch.lineage.flows import NotUnderstoodError, merged
 from drift_watch.lineage.logic import Reach
-from drift_watch.lineage.sql.signatures import SignedQuery, Signer
+from drift_watch.lineage.sql.signatures import Signer
+from drift_watch.lineage.sql.signed import SignedQuery
 from drift_watch.lineage.sql.tables import Parent
+
+ColumnChange = Literal["changed", "added", "removed"]
 
 
 class SqlDiff(Record):
     """What can differ between two versions. If the rows can, so can any column."""
 
     rows: bool = False
-    columns: dict[str, Literal["changed", "added", "removed"]] = Field(default_factory=dict)
+    columns: dict[str, ColumnChange] = Field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return self.rows or bool(self.columns)
+
+    def __or__(self, other: "SqlDiff") -> "SqlDiff":
+        columns = dict(sorted((other.columns | self.columns).items()))
+        return SqlDiff(rows=self.rows or other.rows, columns=columns)
 
     @property
     def reach(self) -> Reach:
@@ -41,8 +49,10 @@ def diff_sql(before: str, after: str, dialect: str, parents: Sequence[Parent] = 
             return SqlDiff()
         if max(map(len, texts)) <= MAX_CHARACTERS:
             with suppress(NotUnderstoodError):
-                first, second = (Signer(dialect, parents).read(sql) for sql in texts)
-                return _compare(first, second, dialect)
+                signer = partial(Signer, dialect, parents)
+                return compared(
+                    lambda exact: [signer(tells_sources=exact).read(sql) for sql in texts], dialect
+                )
             old, new = (Signer(dialect, parents).unresolved(sql) for sql in texts)
             return SqlDiff(rows=old != new)
     return SqlDiff(rows=before.strip() != after.strip())
@@ -61,6 +71,18 @@ def changed_lines(before: str, after: str) -> list[tuple[Literal["-", "+"], int,
             lines += [("-", *line) for line in old[start:end]]
             lines += [("+", *line) for line in new[new_start:new_end]]
     return lines
+
+
+def compared(signed: Callable[[bool], Sequence[SignedQuery]], dialect: str) -> SqlDiff:
+    """`signed` gives both versions, for that value of `tells_sources`.
+
+    Where the rows can differ, only the columns that are computed otherwise are named.
+    """
+    before, after = signed(True)
+    if (diff := _compare(before, after, dialect)).rows:
+        before, after = signed(False)
+        return SqlDiff(rows=True, columns=_compare(before, after, dialect).columns)
+    return diff
 
 
 def _compare(before: SignedQuery, after: SignedQuery, dialect: str) -> SqlDiff:

@@ -4,27 +4,35 @@ Each query gets a signature for its rows, and one for how each output is compute
 A name is signed as what it stands for. Where both signatures stay the same, so do the values.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
-from hashlib import blake2b
 from itertools import count
-from typing import NamedTuple
 
 from sqlglot import exp
 
 from drift_watch.lineage.flows import NotUnderstoodError, merged
 from drift_watch.lineage.sql.expressions import is_unit
-from drift_watch.lineage.sql.relation import OutputColumn, QueryResult
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, line_of
 from drift_watch.lineage.sql.scope import SelectScope, is_keyword, spelling
 from drift_watch.lineage.sql.select import is_measure, own_nodes, row_multipliers
+from drift_watch.lineage.sql.signed import (
+    NONE,
+    Columns,
+    Signature,
+    SignedQuery,
+    digest,
+    either,
+    extended,
+    tagged,
+    unknown_columns,
+    whole,
+)
 from drift_watch.lineage.sql.syntax.known import EPHEMERAL, refuse_the_unknown
 from drift_watch.lineage.sql.syntax.parsing import parsed
-from drift_watch.lineage.sql.tables import Parent, Tables, may_be_one
+from drift_watch.lineage.sql.tables import DEFAULT_SCHEMAS, Parent, Tables, may_be_one
 
-Signature = frozenset[str]  # one hash, or one for each thing that a name may mean
-Columns = QueryResult[str]  # a field named `*` holds the place of those that are unlisted
-_NONE: Signature = frozenset()
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
 _OPERATORS = (exp.Binary, exp.Unary, exp.Between, exp.In, exp.AtTimeZone)
 _MAY_AGGREGATE = (exp.AggFunc, exp.Anonymous, exp.List, exp.JSONArrayAgg)
@@ -33,53 +41,21 @@ _MAX_QUERIES = 20_000  # a select list is signed twice, so nesting could take ex
 _IN_ANY_ORDER = (exp.Sum, exp.Count, exp.Avg, exp.Min, exp.Max)
 
 
-class SignedQuery(NamedTuple):
-    columns: Columns
-    rows: Signature = _NONE
-    order: Signature = _NONE  # counts only where a limit or a function depends on it
+class MissingColumnError(NotUnderstoodError):
+    """The query names a column that none of its inputs has."""
 
-
-def _hash(*parts: object) -> Signature:
-    text = repr([sorted(part) if isinstance(part, frozenset) else part for part in parts])
-    return frozenset({blake2b(text.encode(), digest_size=16).hexdigest()})
-
-
-def _with(base: Signature, *parts: object) -> Signature:
-    """A step that does nothing leaves no trace, so `select * from x` is signed as `x`."""
-    return _hash(base, *parts) if any(parts) else base
-
-
-def _either(meanings: Sequence[Signature]) -> Signature:
-    first, *others = [*dict.fromkeys(filter(None, meanings))] or [_NONE]
-    return _with(first, *others)
-
-
-def _whole(columns: Columns) -> Signature:
-    return _hash(*(_hash(*field) for field in columns.fields))
-
-
-def _unknown(*seed: object) -> Columns:
-    return QueryResult((OutputColumn("*", _hash(*seed)),), unlisted=lambda n: _hash(n, *seed))
-
-
-def _tagged(columns: Columns, tag: object, *, by_name: bool = False) -> Columns:
-    """Tell these columns from the same ones of another source."""
-
-    def mark(name: str, flow: Signature) -> Signature:
-        return flow and _hash(tag, flow, by_name and name)
-
-    rest = columns.unlisted
-    fields = tuple(OutputColumn(name, mark(name, flow)) for name, flow in columns.fields)
-    return QueryResult(fields, unlisted=cache(lambda n: mark(n, rest(n))) if rest else None)
+    def __init__(self, column: str, line: int) -> None:
+        super().__init__(f"no input has a column {column}")
+        self.column, self.line = column, line
 
 
 def _from_inside(scope: SelectScope[str], tag: object = "outer") -> SelectScope[str]:
     """The scope as a subquery sees it, which may read the same tables again."""
     return SelectScope(
         scope.outer and _from_inside(scope.outer, tag),
-        sources=[(alias, _tagged(columns, tag)) for alias, columns in scope.sources],
-        fields=list(_tagged(scope.star(), tag).fields),
-        aliases={name: _hash(tag, flow) for name, flow in scope.aliases.items()},
+        sources=[(alias, tagged(columns, tag)) for alias, columns in scope.sources],
+        fields=list(tagged(scope.star(), tag).fields),
+        aliases={name: digest(tag, flow) for name, flow in scope.aliases.items()},
         aliases_compete=scope.aliases_compete,
     )
 
@@ -108,14 +84,42 @@ def _needs_brackets(node: exp.Paren) -> bool:
     return isinstance(inner, _OPERATORS) and isinstance(outer, _OPERATORS) and not is_plain
 
 
-class Signer:
-    """Signs one query. Each that is nested in it gets a signer of its own."""
+def _terms(condition: exp.Expr | None, link: type[exp.Expr] = exp.And) -> Iterator[exp.Expr]:
+    links = (link, exp.Paren, exp.Where)
+    nodes = condition.dfs(prune=lambda n: not isinstance(n, links)) if condition else ()
+    return (node for node in nodes if not isinstance(node, links))
 
-    def __init__(self, dialect: str, parents: Sequence[Parent]) -> None:
-        self.dialect, self.parents = dialect, parents
+
+def _equal(one: Signature, other: Signature) -> Signature:
+    return digest("eq", *sorted(map(sorted, (one, other))))
+
+
+def _is_inner(join: exp.Join) -> bool:
+    return not join.side and join.method in ("", "NATURAL") and join.kind in ("", "INNER", "CROSS")
+
+
+class Signer:
+    """Signs one query. Each that is nested in it gets a signer of its own.
+
+    `tables` has, by parent, what to take that table for. Without `tells_sources`, a column is
+    signed alike whichever side of a join it comes from, so that it proves nothing.
+    """
+
+    def __init__(
+        self,
+        dialect: str,
+        parents: Sequence[Parent],
+        tables: Mapping[str, SignedQuery] | None = None,
+        *,
+        tells_sources: bool = True,
+    ) -> None:
+        self.dialect, self.parents, self.tables = dialect, parents, tables or {}
+        self.tells_sources = tells_sources
         self.scope = SelectScope[str]()
         self.ctes: dict[str, SignedQuery] = {}
-        self.rows = self.order = _NONE  # so far
+        self.rows = self.order = NONE  # so far
+        self.key: tuple[Signature, ...] = ()
+        self.recursions: tuple[str, ...] = ()  # the recursive CTEs that it is inside
         self.draws, self.queries = count(), count()
         self.resolves = True
 
@@ -129,42 +133,40 @@ class Signer:
         """The syntax alone, which is enough to tell that it was only reformatted."""
         self.resolves = False
         statements = filter(None, parsed(sql, self.dialect))
-        return [_hash(self.sign(s), *sorted(s.meta["dropped"])) for s in statements]
+        return [digest(self.sign(s), *sorted(s.meta["dropped"])) for s in statements]
 
     def query(self, node: exp.Expr, outer: SelectScope[str] | None) -> SignedQuery:
         _require(next(self.queries) < _MAX_QUERIES and not node.args.get("pivots"))
         inner = copy(self)
         inner.scope, inner.ctes = SelectScope(outer), dict(self.ctes)
-        inner.rows = inner.order = _NONE
+        inner.rows, inner.order, inner.key = NONE, NONE, ()
         inner._read_ctes(node)
         columns = inner._select(node) if isinstance(node, exp.Select) else inner._combine(node)
         inner._limit(node, columns)
-        return SignedQuery(columns, inner.rows, inner.order)
+        return SignedQuery(columns, inner.rows, inner.order, inner.key)
 
     def sign(self, node: object, *skipped: str) -> Signature:
         if isinstance(node, list):
-            return _with(_NONE, *map(self.sign, node))
+            return extended(NONE, *map(self.sign, node))
         if not isinstance(node, exp.Expr):
-            return _NONE if node is None or node is False else _hash(str(node))
+            return NONE if node is None or node is False else digest(str(node))
         if isinstance(node, exp.Paren) and not _needs_brackets(node):
             return self.sign(node.this)
         if isinstance(node, exp.And | exp.Or):
-            links = (type(node), exp.Paren)
-            terms = node.dfs(prune=lambda n: not isinstance(n, links))
-            return _hash(node.key, merged(self.sign(n) for n in terms if not isinstance(n, links)))
+            return digest(node.key, merged(map(self.sign, _terms(node, type(node)))))
         if isinstance(node, exp.EQ | exp.NEQ) and not isinstance(node.right, exp.Any | exp.All):
-            return _hash(node.key, *sorted(sorted(self.sign(n)) for n in (node.left, node.right)))
+            return extended(_equal(self.sign(node.left), self.sign(node.right)), node.key == "neq")
         if isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Window):
-            return _hash("window")  # its name in the WINDOW clause
+            return digest("window")  # its name in the WINDOW clause
         if isinstance(node, exp.Identifier):  # such as a key of JSON, where case matters
-            return _hash(node.name, node.quoted)
+            return digest(node.name, node.quoted)
         if self.resolves and not skipped and (named := self._named(node)):
             return named
         if isinstance(node, exp.Anonymous) and self.dialect != "bigquery":
-            own = _hash(node.name.casefold(), self.sign(node.expressions))
+            own = digest(node.name.casefold(), self.sign(node.expressions))
         else:
-            own = _hash(node.key, self._arguments(node, *skipped))
-        return _with(own, *self._context(node))
+            own = digest(node.key, self._arguments(node, *skipped))
+        return extended(own, *self._context(node))
 
     def _arguments(self, node: exp.Expr, *skipped: str) -> Signature:
         has_keywords = isinstance(node, _OF_KEYWORDS) and not isinstance(node.parent, exp.Dot)
@@ -173,14 +175,14 @@ class Signer:
             for key, value in sorted(node.args.items())
             if key not in skipped
         )
-        return _with(_NONE, *(_hash(key, value) for key, value in signed if value))
+        return extended(NONE, *(digest(key, value) for key, value in signed if value))
 
     def _context(self, node: exp.Expr) -> tuple[object, ...]:
         """What a call depends on besides its arguments."""
         if isinstance(node, exp.Window):
-            return self.rows, _NONE if node.args.get("order") else self.order
+            return self.rows, NONE if node.args.get("order") else self.order
         if isinstance(node, _MAY_AGGREGATE) and not _is_windowed(node):
-            return self.rows, _NONE if isinstance(node, _IN_ANY_ORDER) else self.order
+            return self.rows, NONE if isinstance(node, _IN_ANY_ORDER) else self.order
         if isinstance(node, exp.Rand | exp.Randn | exp.Uuid):
             return self.rows, next(self.draws)
         return (self.rows,) if isinstance(node, exp.Explode | exp.Unnest) else ()
@@ -189,16 +191,16 @@ class Signer:
         """The signature of a node that stands for something else."""
         _require(not (isinstance(node, exp.Columns) or node.meta.get("needs_receiver")))
         if isinstance(node, exp.Query):
-            columns, rows, order = self.query(node, _from_inside(self.scope))
+            columns, rows, order, _ = self.query(node, _from_inside(self.scope))
             values = () if isinstance(node.parent, exp.Exists) else columns.fields
-            return _hash("query", rows, order, *(field.flow for field in values))
+            return digest("query", rows, order, *(field.flow for field in values))
         if isinstance(node, exp.Star | exp.Column) and node.is_star:
             counts_rows = isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)
-            return None if counts_rows else _whole(self._star(node))
+            return None if counts_rows else whole(self._star(node))
         if isinstance(node, exp.Window) and (name := node.alias.casefold()):
-            return _hash(self.sign(node, "alias"), self.sign(self.scope.windows[name]))
+            return digest(self.sign(node, "alias"), self.sign(self.scope.windows[name]))
         if isinstance(node, exp.Var | exp.Literal) and is_unit(node):
-            return _hash(node.name.casefold(), *self.scope.lookup(node.name.casefold()))
+            return digest(node.name.casefold(), *self.scope.lookup(node.name.casefold()))
         return self._column(node) if isinstance(node, exp.Column) else None
 
     def _column(self, node: exp.Column) -> Signature:
@@ -211,10 +213,11 @@ class Signer:
                 at, meanings = n + 1, found
                 break
             if len(names) == 1 and name not in dict(self.scope.fields):
-                meanings.append(_whole(source))  # an entire row, as one value
-        _require(any(meanings) or is_keyword(".".join(names)))
+                meanings.append(whole(source))  # an entire row, as one value
+        if not (any(meanings) or is_keyword(".".join(names))):
+            raise MissingColumnError(names[-1 if self.scope.source(names[0]) else 0], line_of(node))
         path = [part.name for part in node.parts[at + 1 :]]
-        return _with(_either(meanings) or _hash(names), self._case(node.parts[at]), *path)
+        return extended(either(meanings) or digest(names), self._case(node.parts[at]), *path)
 
     def _case(self, name: exp.Expr) -> str:
         """Its spelling, if quotes make it another name than it is without them."""
@@ -223,17 +226,40 @@ class Signer:
 
     def _read_ctes(self, node: exp.Expr) -> None:
         clause, outer = node.args.get("with_") or exp.With(), self.scope.outer
-        _require(not clause.recursive)
         later = {cte.alias.casefold() for cte in clause.expressions}
         for cte in clause.expressions:
-            if self.dialect != "snowflake" or not isinstance(cte.this.unnest(), exp.Union):
-                later.discard(cte.alias.casefold())  # only Snowflake needs no RECURSIVE
-            _require(all(t.db or t.name.casefold() not in later for t in cte.find_all(exp.Table)))
-            later.discard(cte.alias.casefold())
+            name, body = cte.alias.casefold(), cte.this.unnest()
+            later.discard(name)
+            read = {table.name.casefold() for table in cte.find_all(exp.Table) if not table.db}
+            _require(later.isdisjoint(read))
             if cte.alias.lower().startswith(EPHEMERAL):  # which the first check passed over
                 refuse_the_unknown(cte.this, self.dialect)
-            query = self.query(cte.this, outer and _from_inside(outer, cte.depth))
-            self.ctes[spelling(cte.args["alias"].this, self.dialect)] = self._renamed(query, cte)
+            scope, own = (
+                outer and _from_inside(outer, cte.depth),
+                spelling(cte.args["alias"].this, self.dialect),
+            )
+            # Only Snowflake needs no RECURSIVE.
+            may_recur = clause.recursive or (self.dialect == "snowflake" and body.key == "union")
+            if may_recur and name in read:
+                _require(clause.recursive and body.key == "union" and not scope)
+                self.ctes[own] = self._recursive(cte, own)
+            else:
+                self.ctes[own] = self._renamed(self.query(cte.this, scope), cte)
+
+    def _recursive(self, cte: exp.CTE, name: str) -> SignedQuery:
+        """Each round feeds the next, so a change to any column can change the rows."""
+        first = cte.this.unnest().this
+        _require(all(t.name.casefold() != cte.alias.casefold() for t in first.find_all(exp.Table)))
+        _require(not (cte.args.get("key_expressions") or cte.parent.args.get("search")))  # type: ignore[union-attr]
+        start = self._renamed(self.query(first, None), cte)
+        _require(not start.columns.unlisted)
+        mark = digest("so far", start.rows, len(self.recursions))
+        inner = copy(self)
+        inner.recursions = (*self.recursions, name)
+        fields = tuple(OutputColumn(c, digest(mark, n)) for n, c in enumerate(start.names))
+        inner.ctes = self.ctes | {name: SignedQuery(QueryResult(fields), mark)}
+        columns, rows, order, _ = self._renamed(inner.query(cte.this, None), cte)
+        return SignedQuery(columns, digest(rows, *(field.flow for field in columns.fields)), order)
 
     def _renamed(self, query: SignedQuery, node: exp.Expr) -> SignedQuery:
         names = node.alias_column_names
@@ -250,68 +276,116 @@ class Signer:
         elif isinstance(body := node.this if is_lateral else node, exp.Subquery):
             sees_others = scope.sources and (is_lateral or self.dialect != "postgres")
             query = self.query(body, _from_inside(scope) if sees_others else scope.outer)
-            extra = self._arguments(node, "this", "alias") if is_lateral else _NONE
+            extra = self._arguments(node, "this", "alias") if is_lateral else NONE
         else:  # VALUES or a table function
             names = [name.casefold() for name in node.alias_column_names]
-            star = OutputColumn("*", _hash(node.alias.casefold()))
-            columns = QueryResult((star,), unlisted=_unknown().unlisted)
+            star = OutputColumn("*", digest(node.alias.casefold()))
+            columns = QueryResult((star,), unlisted=unknown_columns().unlisted)
             if names and isinstance(node, exp.Values):
                 _require(len(names) == len(node.expressions[0].expressions))
-                columns = QueryResult(tuple(OutputColumn(name, _hash(name)) for name in names))
-            return SignedQuery(columns, _hash(self.sign(node, "alias"), names))
-        return self._renamed(query._replace(rows=_with(query.rows, extra)), node)
+                columns = QueryResult(tuple(OutputColumn(name, digest(name)) for name in names))
+            return SignedQuery(columns, digest(self.sign(node, "alias"), names))
+        return self._renamed(query._replace(rows=extended(query.rows, extra)), node)
 
     def _table(self, node: exp.Table) -> SignedQuery:
         name = [part.name for part in node.parts]
         spelled = [spelling(part, self.dialect) for part in node.parts]
-        rows = _hash("table", name if self.dialect == "bigquery" else spelled)
+        rows = digest("table", name if self.dialect == "bigquery" else spelled)
         if node.db and (row := self.scope.source(name[0].casefold())):  # `t.items` may be an array
-            return SignedQuery(_unknown(), _hash(rows, _whole(row)))
+            return SignedQuery(unknown_columns(), digest(rows, whole(row)))
         parents = Tables(self.parents).matching(name)
-        shapes = {parent.columns for parent in parents if may_be_one(name, parent.table)}
+        parents = [parent for parent in parents if may_be_one(name, parent.table)]
+        known = sorted(self.tables.keys() & {parent.name for parent in parents})
+        if given := [self.tables[parent] for parent in known]:
+            unsure = set(name[: -len(parents[0].table)][-1:]) - {*DEFAULT_SCHEMAS}
+            if len(given) > 1:
+                each = [digest(table.rows, whole(table.columns)) for table in given]
+                return SignedQuery(unknown_columns(*each), digest(rows, *each))
+            return given[0]._replace(rows=extended(given[0].rows, *unsure))
+        shapes = {parent.columns for parent in parents}
         if len(shapes) != 1 or not (listed := shapes.pop()):
-            return SignedQuery(_unknown(), rows)
-        fields = (OutputColumn(column.casefold(), _hash(column)) for column in listed)
+            return SignedQuery(unknown_columns(), rows)
+        fields = (OutputColumn(column.casefold(), digest(column)) for column in listed)
         return SignedQuery(QueryResult(tuple(fields)), rows)
 
-    def _join(self, join: exp.Join, node: exp.Expr, place: int, columns: Columns) -> Signature:
-        """Adds a source to the scope, and signs how its rows are matched."""
-        scope, alias = self.scope, node.alias_or_name
-        _require(join.method != "NATURAL")
+    def _join(self, join: exp.Join, alias: str, columns: Columns) -> tuple[Signature, Signature]:
+        """Adds a source to the scope. Signs its conditions, and its columns that they fix."""
+        scope = self.scope
         shared = [key.name.casefold() for key in join.args.get("using") or []]
-        keys = {name: (_either(scope.star().lookup(name)), columns.lookup(name)) for name in shared}
+        if join.method == "NATURAL":
+            _require(not (columns.unlisted or scope.star().unlisted))
+            shared = [field.name for field in scope.fields if columns.lookup(field.name)]
+        keys = {n: (either(scope.star().lookup(n)), either(columns.lookup(n))) for n in shared}
         for name, (left, right) in keys.items():
+            if not (left and right):
+                raise MissingColumnError(name, line_of(join.args["using"][0]))
             if join.side in ("RIGHT", "FULL") or all(f.name != name for f in scope.fields):
-                key = OutputColumn(name, _hash("using", place, left, *right))
+                key = OutputColumn(
+                    name, digest("using", left, right) if join.side != "LEFT" else left
+                )
                 scope.fields = [key if f.name == name else f for f in scope.fields]
                 scope.fields += [] if key in scope.fields else [key]
         if self.dialect != "duckdb":  # the others' stars give the keys first
             scope.fields.sort(key=lambda f: shared.index(f.name) if f.name in keys else len(keys))
-        visible = list(scope.fields)
-        scope.add(alias or f" {place}", columns, hidden=shared)
-        kind = "" if join.kind in ("INNER", "OUTER") else join.kind
-        matching = merged(_hash(left, *right) for left, right in keys.values())
-        rest = self._arguments(join, "this", "using", "kind", "side", "method")
-        if kind in ("SEMI", "ANTI"):
-            scope.sources, scope.fields = scope.sources[:-1], visible
-        return _with(_NONE, join.method, join.side, kind, matching, rest)
+        scope.add(alias, columns, hidden=shared)
+        terms, fixed = [*_terms(join.args.get("on"))], merged(right for _, right in keys.values())
+        own = {alias.casefold(), *(field.name for field in columns.fields)}
+        for term in (t for t in terms if isinstance(t, exp.EQ) and not columns.unlisted):
+            for one, other in ((term.left, term.right), (term.right, term.left)):
+                if isinstance(other, exp.Column) and other.parts[0].name.casefold() not in own:
+                    fixed |= self.sign(one) if isinstance(one, exp.Column) else NONE
+        rest = self._arguments(join, "this", "on", "using", "kind", "side", "method")
+        matching = merged([*(_equal(*pair) for pair in keys.values()), *map(self.sign, terms)])
+        return matching | rest, fixed
 
-    def _from(self, node: exp.Select, *, rolls_up: bool) -> None:
+    def _from(self, node: exp.Select, *, rolls_up: bool) -> Signature:
+        """Signs the rows of its sources, and returns the conditions of its inner joins.
+
+        Joins give the same rows in any order, unless one keeps unmatched rows of its right side.
+        """
         first, joins = node.args.get("from_"), node.args.get("joins") or []
         steps = [(exp.Join(), first.this)] if first else []
         steps += [(join, join.this) for join in joins]
         steps += [(exp.Join(), lateral) for lateral in node.args.get("laterals") or []]
         aliases = {projection.alias.casefold() for projection in node.expressions}
+        is_ordered = any(j.side in ("RIGHT", "FULL") or j.method == "POSITIONAL" for j in joins)
+        # The columns of a table that is only left joined to stay what they were.
+        has_anchor = not rolls_up and all(join.side == "LEFT" for join, _ in steps[1:])
+        scope, seen = self.scope, Counter[Signature]()
+        anchor = parts = conditions = NONE
         for place, (join, source) in enumerate(steps):
-            columns, rows, order = self._source(source)
-            if len(steps) > 1 or rolls_up:  # a rollup blanks a key, but not a copy of it
-                columns = _tagged(columns, place, by_name=rolls_up)
-            matching = self._join(join, source, place, columns)
-            self.rows = _hash(self.rows, rows, matching) if place else rows
-            self.order = _with(self.order, order and _hash(place, order)) if place else order
+            own, rows, order, key = self._source(source)
+            seen[rows] += 1
+            tag, columns = digest(anchor, rows, seen[rows]), own
+            if has_anchor and not place:
+                anchor, self.key = rows, key
+            elif self.tells_sources:  # a rollup blanks a key, but not a copy of it
+                columns = tagged(own, tag, by_name=rolls_up)
+            before = (list(scope.sources), list(scope.fields))
+            alias = source.alias_or_name or f" {place}"
+            matching, fixed = self._join(join, alias, columns)
+            kind = "" if join.kind in ("INNER", "OUTER") else join.kind
+            step = digest(tag, join.method, join.side, kind, matching)
+            is_unique = key and merged(digest(tag, each, False) for each in key) <= fixed
+            finds_one = join.side == "LEFT" and not kind and (is_unique or join.method == "ASOF")
+            if finds_one and not (is_ordered or rolls_up):  # so it only adds columns
+                scope.sources, scope.fields = before
+                self._join(join, alias, tagged(own, step) if self.tells_sources else own)
+            elif is_ordered:
+                self.rows = digest(self.rows, step, kind)
+            elif _is_inner(join):
+                parts, conditions = parts | tag, conditions | matching
+                self.rows = digest(parts) if place else rows
+            else:
+                parts, self.key = parts | step, ()
+                self.rows = digest(parts)
+            if kind in ("SEMI", "ANTI"):
+                scope.sources, scope.fields = before
+            self.order = extended(self.order, order and digest(place, order)) if place else order
             if self.dialect == "snowflake":  # where a join can use the select list's aliases
                 bare = {n.name.casefold() for n in join.find_all(exp.Column) if not n.table}
-                _require(bare & aliases <= {field.name for field in self.scope.fields})
+                _require(bare & aliases <= {field.name for field in scope.fields})
+        return conditions
 
     def _star(self, node: exp.Expr) -> Columns:
         star = node.this if isinstance(node, exp.Column) else node
@@ -330,14 +404,16 @@ class Signer:
             new[name] = (rename.alias.casefold(), self.sign(rename.this))
         names, rest = [field.name for field in source.fields], source.unlisted
         _require(all(names.count(name) <= 1 for name in (*gone, *new)))
+        if not rest and (missing := sorted(gone - {*names})):
+            raise MissingColumnError(missing[0], line_of(node))
         unlisted = [name for name in sorted(new) if name not in names]
         fields = [
-            (name, _with(flow, sorted(gone - {*names}), unlisted) if name == "*" else flow)
+            (name, extended(flow, sorted(gone - {*names}), unlisted) if name == "*" else flow)
             for name, flow in source.fields
             if name not in gone
         ]
         fields = [new.get(field[0], field) for field in fields] + [new[name] for name in unlisted]
-        kept = cache(lambda n: _NONE if n in gone or n in new else rest(n)) if rest else None
+        kept = cache(lambda n: NONE if n in gone or n in new else rest(n)) if rest else None
         return QueryResult(tuple(OutputColumn(*field) for field in fields), unlisted=kept)
 
     def _project(self, node: exp.Expr) -> Columns:
@@ -348,35 +424,37 @@ class Signer:
             # If it is computed from a namesake, that column exists, and wins until GROUP BY.
             if name not in _names(node.this) and self.dialect not in ("postgres", "bigquery"):
                 self.scope.aliases[name] = value
-            value = _with(value, self._case(node.args["alias"]))
+            value = extended(value, self._case(node.args["alias"]))
         elif not isinstance(node.unnest(), exp.Column):  # each engine names it in its own way
-            name, value = name or node.sql(comments=False).casefold(), _hash("unnamed", value)
+            name, value = name or node.sql(comments=False).casefold(), digest("unnamed", value)
         return QueryResult((OutputColumn(name, value),))
 
     def _select(self, node: exp.Select) -> Columns:
         scope, group = self.scope, node.args.get("group")
         rolls_up = bool(group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple))
-        self._from(node, rolls_up=rolls_up)
+        conditions = self._from(node, rolls_up=rolls_up)
         scope.windows = {w.name.casefold(): w for w in node.args.get("windows") or []}
         # Signed twice: WHERE may use its aliases, and its aggregates and windows depend on WHERE.
         parts = [self._project(projection) for projection in node.expressions]
         before = self.rows
-        self.rows = _with(self.rows, self.sign(node.args.get("where")))
+        conditions |= merged(map(self.sign, _terms(node.args.get("where"))))
+        self.rows = extended(self.rows, conditions)
         self._let_aliases_compete(node, parts)
-        self.rows = _with(self.rows, self._grouping(node, parts, rolls_up=rolls_up))
-        self.rows = _with(self.rows, self.sign(node.args.get("having")))
-        self.rows = _with(self.rows, self.sign(node.args.get("sample")))
+        self.rows = extended(self.rows, self._grouping(node, parts, rolls_up=rolls_up))
+        self.rows = extended(self.rows, self.sign(node.args.get("having")))
+        self.rows = extended(self.rows, self.sign(node.args.get("sample")))
         if self.rows != before:
             scope.aliases, scope.aliases_compete = {}, False
             parts = [self._project(projection) for projection in node.expressions]
             self._let_aliases_compete(node, parts)
         pairs = zip(node.expressions, parts, strict=True)
         expanding = merged(f.flow for p, part in pairs if row_multipliers(p) for f in part.fields)
-        self.rows = _with(self.rows, self.sign(node.args.get("qualify")), expanding)
+        self.rows = extended(self.rows, self.sign(node.args.get("qualify")), expanding)
+        self.key = () if expanding or rolls_up else self.key
         columns = self._side_by_side(parts)
         if node.args.get("kind"):  # AS STRUCT
-            self.rows = _hash(self.rows, node.text("kind"), _whole(columns))
-        return _tagged(columns, self.rows) if rolls_up else columns
+            self.rows = digest(self.rows, node.text("kind"), whole(columns))
+        return tagged(columns, self.rows) if rolls_up else columns
 
     def _let_aliases_compete(self, node: exp.Select, parts: list[Columns]) -> None:
         pairs = zip(node.expressions, parts, strict=True)
@@ -387,10 +465,10 @@ class Signer:
         rests = [part.unlisted for part in parts if part.unlisted]
         rest = rests[0] if rests else None
         if len(rests) > 1:
-            rest = cache(lambda name: _either([each(name) for each in rests]))
+            rest = cache(lambda name: either([each(name) for each in rests]))
         fields, may_be_hidden = [], False
         for name, flow in (field for part in parts for field in part.fields):
-            hiding = rest(name) if rest and may_be_hidden and name != "*" else _NONE
+            hiding = rest(name) if rest and may_be_hidden and name != "*" else NONE
             fields.append(OutputColumn(name, flow | hiding))
             may_be_hidden |= name == "*" and self.dialect == "duckdb"  # its first namesake wins
         return QueryResult(tuple(fields), unlisted=rest)
@@ -413,17 +491,20 @@ class Signer:
                 for n in own_nodes(part)
             )
             if any(isinstance(n, exp.AggFunc) and not _is_windowed(n) for n in parts_of):
-                return _hash("one row")
+                self.key = ()
+                return digest("one row")
             # With no plain column beside it, any other call may be an aggregate.
             if has_column or not self.scope.sources:
-                return _NONE
+                return NONE
             calls = ((part, n) for p, part in outputs for n in p.find_all(*_MAY_AGGREGATE))
-            return merged(_whole(part) for part, n in calls if not _is_windowed(n))
+            return merged(whole(part) for part, n in calls if not _is_windowed(n))
         if rolls_up:
-            return _hash(self.sign(group), group.find(exp.Literal) and _whole(columns))
+            return digest(self.sign(group), group.find(exp.Literal) and whole(columns))
         if group.args.get("all"):
-            keys = merged(f.flow for p, part in outputs if not is_measure(p) for f in part.fields)
-            return _with(_hash("group", keys), not has_column)
+            self.key = tuple(
+                f.flow for p, part in outputs if not is_measure(p) for f in part.fields
+            )
+            return extended(digest("group", merged(self.key)), not has_column)
         # Were such an alias an unlisted column, what it is computed from would be left ungrouped.
         taken, is_positional = _names(group) | set(aliased), group.find(exp.Literal)
         surely = {
@@ -432,44 +513,45 @@ class Signer:
             if _names(value) - taken and not (is_positional or value.find(*_MAY_AGGREGATE))
         } - {field.name for field in self.scope.fields}
         terms = ((term, term.name.casefold() in surely) for term in group.expressions)
-        return _hash("group", merged(self._key(t, columns, is_output=sure) for t, sure in terms))
+        self.key = tuple(self._key(term, columns, is_output=sure) for term, sure in terms)
+        return digest("group", merged(self.key))
 
     def _key(self, term: exp.Expr, columns: Columns, *, is_output: bool = True) -> Signature:
         """A term of GROUP BY or ORDER BY, which may be a position, an output or ALL."""
         term = term.unnest() if isinstance(term, exp.Paren) else term
         if isinstance(term, exp.Literal) and term.is_int:
             fields = columns.fields[: int(term.name)]
-            return _hash(term.name, _whole(columns)) if "*" in dict(fields) else fields[-1].flow
+            return digest(term.name, whole(columns)) if "*" in dict(fields) else fields[-1].flow
         if isinstance(term, exp.Var | exp.Column) and term.name.casefold() == "all":
-            return _whole(columns)
+            return whole(columns)
         is_name = is_output and isinstance(term, exp.Column) and not term.table
         named = [f.flow for f in columns.fields if is_name and f.name == term.name.casefold()]
         if named and term.name.casefold() not in self.scope.aliases:  # a cast may not be named so
             named += self.scope.lookup(term.name.casefold())
-        return _either(named) or self.sign(term)
+        return either(named) or self.sign(term)
 
     def _combine(self, node: exp.Expr) -> Columns:
         _require(isinstance(node, exp.Subquery | exp.SetOperation) and not node.args.get("joins"))
-        columns, self.rows, self.order = self.query(node.this, self.scope.outer)
+        columns, self.rows, self.order, self.key = self.query(node.this, self.scope.outer)
         if isinstance(node, exp.SetOperation):
-            left, (right, rows, order) = columns, self.query(node.right, self.scope.outer)
-            by_name = bool(node.args.get("by_name"))
-            self.rows, self.order = _hash(node.key, self.rows, rows), _with(self.order, order)
+            left, (right, rows, order, _) = columns, self.query(node.right, self.scope.outer)
+            by_name, self.key = bool(node.args.get("by_name")), ()
+            self.rows, self.order = digest(node.key, self.rows, rows), extended(self.order, order)
             if left.unlisted or right.unlisted:  # so no column's partner is known
-                columns = _unknown(_whole(left), _whole(right), by_name)
+                columns = unknown_columns(whole(left), whole(right), by_name)
             elif by_name:
                 names = dict.fromkeys(field.name for field in (*left.fields, *right.fields))
-                sides = ((n, _either(left.lookup(n)), _either(right.lookup(n))) for n in names)
-                columns = QueryResult(tuple(OutputColumn(n, _hash(a, b)) for n, a, b in sides))
+                sides = ((n, either(left.lookup(n)), either(right.lookup(n))) for n in names)
+                columns = QueryResult(tuple(OutputColumn(n, digest(a, b)) for n, a, b in sides))
             else:
                 pairs = zip(left.fields, right.fields, strict=True)
                 columns = QueryResult(
-                    tuple(OutputColumn(a.name, _hash(a.flow, b.flow)) for a, b in pairs)
+                    tuple(OutputColumn(a.name, digest(a.flow, b.flow)) for a, b in pairs)
                 )
             if node.args.get("distinct") or not isinstance(node, exp.Union):
                 compared = merged(field.flow for field in columns.fields)
-                self.rows = _hash(self.rows, bool(node.args.get("distinct")), compared)
-        self.rows = _with(self.rows, self.sign(node.args.get("sample")))
+                self.rows = digest(self.rows, bool(node.args.get("distinct")), compared)
+        self.rows = extended(self.rows, self.sign(node.args.get("sample")))
         self.scope.add("", columns)
         return columns
 
@@ -477,11 +559,13 @@ class Signer:
         for clause in filter(None, map(node.args.get, ("order", "sort", "cluster", "distribute"))):
             for term in clause.expressions:
                 key = self._key(term.this if isinstance(term, exp.Ordered) else term, columns)
-                self.order = _hash(self.order, clause.key, key, self._arguments(term, "this"))
+                self.order = digest(self.order, clause.key, key, self._arguments(term, "this"))
         if isinstance(node, exp.Select) and (distinct := node.args.get("distinct")):
             on = distinct.args.get("on")
             terms = (on.expressions if isinstance(on, exp.Tuple) else [on]) if on else []
             keys = [self._key(term, columns) for term in terms] or [f.flow for f in columns.fields]
-            self.rows = _hash("distinct", self.rows, merged(keys), on and _hash(self.order))
+            if not (self.key and {*self.key} <= {*keys}):  # or else no row is repeated
+                self.rows = digest("distinct", self.rows, merged(keys), on and digest(self.order))
+                self.key = tuple(keys)
         limits = [self.sign(node.args.get(clause)) for clause in ("limit", "offset")]
-        self.rows = _hash(self.rows, self.order, *limits) if any(limits) else self.rows
+        self.rows = digest(self.rows, self.order, *limits) if any(limits) else self.rows

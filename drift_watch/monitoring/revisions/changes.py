@@ -11,6 +11,7 @@ from drift_watch.warehouse.profiling.profile import ColumnProfile
 Measure = Literal["rows", "schema", "null_share", "mean", "value_mix", "clock", "content"]
 
 _ROUNDING = 1e-9
+_EXACT = ("rows", "schema")
 _MOST_CLOCK_SHIFT = timedelta(hours=15)  # by a wrong time zone
 _MOST_STAMP_AGE = timedelta(days=2)
 
@@ -35,15 +36,23 @@ class Change(NamedTuple):
 
 def changes_between(old: Version, new: Version, ignored: Collection[str] = ()) -> list[Change]:
     """The changes, with a column's most telling first. A column that is only new is none."""
+    every = every_change(old, new, ignored)
+    churn = sum(change.size for change in every if change.column is None)
+    net = (c._replace(size=c.size - 2 * churn * (c.measure not in _EXACT)) for c in every)
+    return [
+        c for c in net if (c.size > _ROUNDING or not c.column) and c.column not in old.unmeasured
+    ]
+
+
+def every_change(old: Version, new: Version, ignored: Collection[str] = ()) -> list[Change]:
+    """With those that the rows which came or went could account for, and in their full size."""
     before, after = old.profile.rows, new.profile.rows
     churn = abs(after - before) / max(before, 1)
     changes = [Change(None, "rows", before, after, churn)] if churn else []
     unstable = {*map(str.casefold, ignored)}
     for name in old.profile.columns if before and after else ():
-        for change in () if name.casefold() in unstable else _of_column(name, old, new):
-            size = change.size - (0 if change.measure == "schema" else 2 * churn)
-            changes += [change._replace(size=size)] if size > _ROUNDING else []
-    return [change for change in changes if change.column not in old.unmeasured]
+        changes += () if name.casefold() in unstable else _of_column(name, old, new)
+    return changes
 
 
 def kind_of(column: ColumnProfile | None) -> str | None:

@@ -14,6 +14,7 @@ from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
 from drift_watch.monitoring.revisions.affected import AffectedVersions
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
+from drift_watch.monitoring.revisions.foreseen import ForeseenRevision
 from drift_watch.monitoring.revisions.screening import LEAST_EVERYWHERE, MANY, Reread, Screen
 from drift_watch.monitoring.revisions.stalls import paused, take_out_backlog
 from drift_watch.monitoring.revisions.usual import (
@@ -95,6 +96,7 @@ class Versions:
     is_edited: bool
     is_derived: bool
     affected: AffectedVersions
+    foreseen: Sequence[ForeseenRevision] = ()
 
     def compare(self, fresh: ByPeriod, unchanged: Sequence[ProfileResult]) -> Comparison:
         """Give each changed period its former version, and a finding for each unusual change."""
@@ -109,6 +111,11 @@ class Versions:
         newest = max([self.latest, *filled], key=lambda result: result.period.start).period
         found.newest, found.usual = newest, self.usual
         formers = {key: f for key, result in fresh.items() if (f := self._former(result))}
+        accepted = self._accepted(formers, fresh, newest)
+        # It is then compared with itself, so that it is news in no way that it was not before.
+        formers |= {
+            k: fresh[k].version.model_copy(update={"as_of": formers[k].as_of}) for k in accepted
+        }
         reread = [self._reread(fresh[key], former, newest) for key, former in formers.items()]
         still = (each for each in unchanged if each.profile.rows and not each.revised)
         reread += (Reread(s.period, _age(s.period, newest), s.profile.rows, []) for s in still)
@@ -148,6 +155,7 @@ class Versions:
             update = {
                 "former": formers[key],
                 "is_routine": is_routine or (was_revised and not own),
+                "accepted_change": accepted.get(key),
                 "lessons": typical | progress | dict(lessons_of(ordinary, each.age)),
                 "evaluation": Evaluation(findings=own) if own or was_revised else None,
                 "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
@@ -166,6 +174,24 @@ class Versions:
             }
             found.results[key] = fresh[key].model_copy(update=update)
         return found
+
+    def _accepted(
+        self, formers: Mapping[str, Version], fresh: ByPeriod, newest: Period
+    ) -> dict[str, int]:
+        """The periods that show just what an owner accepted beforehand, with that change's id."""
+
+        def usual(key: str, change: Change) -> float:
+            return self.usual.largest(change, _age(fresh[key].period, newest))
+
+        for foreseen in self.foreseen:
+            pairs = {
+                key: (former, fresh[key].version)
+                for key, former in formers.items()
+                if not (key in foreseen.arrived or former.affected_by or self.stored[key].revised)
+            }
+            if pairs and foreseen.accounts_for(pairs, usual, self.table.unstable_columns):
+                return dict.fromkeys(pairs, foreseen.id)
+        return {}
 
     def _has_lost_rows(self, fresh: ByPeriod) -> bool:
         """Whether many periods have fewer rows than in their last, or last accepted, version."""

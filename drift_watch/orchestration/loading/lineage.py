@@ -13,7 +13,12 @@ from drift_watch.lineage.logic import Unreadable
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
-from drift_watch.orchestration.loading.python.asset_code import code_of, declared_uses, table_of
+from drift_watch.orchestration.loading.python.asset_code import (
+    code_of,
+    declared_uses,
+    own_code_of,
+    table_of,
+)
 from drift_watch.orchestration.partitions import kept_dimensions, span_of
 
 
@@ -29,11 +34,13 @@ def of_asset(
     table = config.settings.tables.get(name, TableSettings())
     documented = {column.name: column.description for column in declared.schema(asset)}
     parents = sorted(asset.parent_keys - {asset.key})
+    has_uses = declared_uses(asset, config) is not None
     node = LineageNode(
         name=name,
         parents=tuple(map(declared.name_of, parents)),
         table=table_of(asset, config),
         code=partial(code_of, asset, config, graph, sensors),
+        own_code=partial(own_code_of, asset, config, graph, sensors) if has_uses else None,
         columns=tuple(documented) or None,
         meanings={column: text for column, text in documented.items() if text},
         owners=tuple(asset.owners),
@@ -53,7 +60,7 @@ def of_asset(
         is_external=not asset.is_materializable,
     )
     if name in dbt.nodes:
-        node = _with_dbt(node, dbt, has_declared_uses=declared_uses(asset, config) is not None)
+        node = _with_dbt(node, dbt, has_declared_uses=has_uses)
     meanings = {column: s.meaning for column, s in table.columns.items() if s.meaning}
     return _as_report(replace(node, meanings={**node.meanings, **meanings}), config)
 
@@ -69,12 +76,13 @@ def _with_dbt(node: LineageNode, dbt: DbtAssets, *, has_declared_uses: bool) -> 
     )
     if of_dbt.is_external:  # a source, which another asset may build, or a seed
         is_built_apart = dbt.resources[node.name].source_name and not node.is_external
-        return node if is_built_apart else replace(node, columns=None)
+        return node if is_built_apart else replace(node, columns=None, definition=of_dbt.definition)
     others = set(node.parents) - dbt.through_ephemerals(node.name)
     return replace(
         node,
         parents=tuple(sorted({*of_dbt.parents, *others})),
         code=node.code if has_declared_uses else of_dbt.code,
+        definition=of_dbt.definition,
         columns=None,  # dbt documents only some of them
         is_whole=of_dbt.is_whole,
         keeps_history=of_dbt.keeps_history,

@@ -89,7 +89,7 @@ def builds_elsewhere(read: DbtLocation, used: DbtLocation, options: Mapping[str,
 
 def _chosen(where: DbtLocation, options: Mapping[str, str]) -> DbtOutput:
     folder = options.get("--profiles-dir")
-    file = where.project_dir / folder / "profiles.yml" if folder else _profiles_file(where)
+    file = where.project_dir / folder / "profiles.yml" if folder else profiles_file(where)
     project = where.project_dir / (dbt_option("PROJECT_DIR", where.project_dir.resolve()) or "")
     name = options.get("--profile", where.profile) or dbt_option("PROFILE")
     name = name or _rendered(_read(project / "dbt_project.yml").get("profile"), file)
@@ -100,7 +100,7 @@ def _chosen(where: DbtLocation, options: Mapping[str, str]) -> DbtOutput:
     return DbtOutput(where.project_dir, file, target, written)
 
 
-def _profiles_file(where: DbtLocation) -> Path:
+def profiles_file(where: DbtLocation) -> Path:
     # A DbtProject names its own folder unless it is given another, with a profile there or not.
     own = where.project_dir / "profiles.yml"
     is_unset = where.profiles_dir == where.project_dir and not own.is_file()

@@ -16,7 +16,8 @@ import pytest
 from drift_watch.core.periods import now
 from drift_watch.core.state.store import Store
 from drift_watch.core.state.tables import FORMAT
-from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, save_compiled
+from drift_watch.lineage.versions import digest_of
+from drift_watch.monitoring.compiled_sql import CompiledSql, save_compiled
 from drift_watch_tests.contracts.gate.checkout import Checkout
 from drift_watch_tests.contracts.rollouts.test_worked_example import Legacy
 from drift_watch_tests.incidents.decisions.models.provider import serving

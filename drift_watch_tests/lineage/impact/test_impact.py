@@ -122,7 +122,7 @@ def test_what_cannot_be_evaluated_says_why_and_so_does_what_reads_it(tmp_path):
     assert "nothing does not exist" in reasons.pop("broken")
     assert reasons == {
         "lottery": "it is not deterministic: it calls rand()",
-        "winners": "it reads lottery, which cannot be run again with the repair",
+        "winners": "it reads lottery, which cannot be run again",
         "recent": "it is not deterministic: it uses the current time",
         "some": "it is not deterministic: it has LIMIT without ORDER BY",
         "private": "its query failed (ConversionException)",

@@ -9,7 +9,13 @@ from typing import Any
 
 from drift_watch.config.dbt_meta import DbtSettings, check_report, settings_from
 from drift_watch.lineage.code import DIALECTS
-from drift_watch.lineage.dbt.artifacts import BUILT, Manifest, Resource, parse_artifact
+from drift_watch.lineage.dbt.artifacts import (
+    BUILT,
+    Manifest,
+    Resource,
+    parse_artifact,
+    project_variables,
+)
 from drift_watch.lineage.dbt.meta import Meta, MetaReader
 from drift_watch.lineage.dbt.project import DbtProject, dialect_of
 from drift_watch.lineage.dbt.run_artifacts import with_templates
@@ -77,7 +83,9 @@ class DbtAssets:
         for unique_id in (built.keys() | manifest.sources.keys()) - names.keys():
             names[unique_id] = name_of(translator.get_asset_spec(document, unique_id, home).key)
         is_known = manifest.metadata.adapter_type in (*DIALECTS, "spark")
-        project = DbtProject(manifest, dialect_of(manifest) if is_known else dialect, names=names)
+        dialect = dialect_of(manifest) if is_known else dialect
+        variables = project_variables(folder) if folder else None
+        project = DbtProject(manifest, dialect, names=names, own_variables=variables)
         for unique_id, resource in project.resources.items():
             node = project.node(unique_id)
             self.names[unique_id] = node.name

@@ -12,7 +12,8 @@ from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import now
 from drift_watch.core.state.timeout import with_timeout
 from drift_watch.lineage.dbt.run_artifacts import CompiledModel, built_in, compiled_in
-from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, save_compiled
+from drift_watch.lineage.versions import digest_of
+from drift_watch.monitoring.compiled_sql import CompiledSql, save_compiled
 from drift_watch.orchestration.compat.dbt import is_listened_to, kept_with, when_ended
 from drift_watch.orchestration.compat.definitions import dbt_invocation
 from drift_watch.orchestration.compat.rewriting import with_metadata

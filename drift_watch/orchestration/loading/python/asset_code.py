@@ -36,6 +36,13 @@ def code_of(
         return (
             checked if isinstance(checked, Unreadable) else Declared.of(checked, name_of(node.key))
         )
+    return own_code_of(node, config, assets, sensors)
+
+
+def own_code_of(
+    node: AssetNode, config: LoadedConfig, assets: AssetGraph, sensors: Sequence[object]
+) -> Code | Unreadable:
+    """An asset's SQL or Python, whatever uses are declared for it."""
     return _sql(node, config) or _python(node, config, assets, sensors)
 
 
