@@ -92,6 +92,7 @@ bench: install
 	$(BIN)/python -m drift_watch_tests.benchmarks.speed
 	$(BIN)/python -m drift_watch_tests.benchmarks.detection
 	$(BIN)/python -m drift_watch_tests.benchmarks.exposure
+	$(BIN)/python -m drift_watch_tests.benchmarks.diff_speed
 	$(BIN)/python -m drift_watch_tests.benchmarks.sql_lineage 4000
 	$(BIN)/python -m drift_watch_tests.benchmarks.postgres
 	$(BIN)/python -m drift_watch_tests.benchmarks.gate

@@ -61,6 +61,11 @@ class RebuiltShop(Deployment):
             self._replace(name)
 
     def deploy(self):
+        self.define().settle()
+        return self
+
+    def define(self):
+        """Load the definitions, as in a checkout that is not deployed."""
         assets = [*map(dg.AssetSpec, ("raw_orders", "products")), *map(self._model, self.models)]
         names = ("raw_orders", *self.models)
         settings = {
@@ -68,9 +73,8 @@ class RebuiltShop(Deployment):
             "reports": ["revenue"],
             "tables": {name: {"time_column": TIMES.get(name, "ordered_at")} for name in names},
         }
-        self.wrap(dg.Definitions(assets, asset_checks=self.checks), **settings | self.settings)
-        self.settle()
-        return self
+        definitions = dg.Definitions(assets, asset_checks=self.checks)
+        return self.wrap(definitions, **settings | self.settings)
 
     def edit(self, name, sql):
         self.models[name] = sql

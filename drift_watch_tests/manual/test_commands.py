@@ -22,6 +22,7 @@ FILES = {
     "meanings.yaml": "currency: An ISO 4217 code, in upper case.",
     "models/schema.yml": "models: [{name: orders, columns: [{name: currency, description: ISO}]}]",
 }
+APART = ("gate", "pull-requests")  # they need another example
 SIGNED = "--name me --reason test"
 MEND = f"""python -c "
 import duckdb
@@ -104,7 +105,7 @@ def shop(shop_demo, tmp_path_factory):
     return with_files(shutil.copytree(shop_demo.folder, tmp_path_factory.mktemp("copy") / "shop"))
 
 
-@pytest.mark.parametrize("page", [page for page in pages_with("sh") if page != "gate"])
+@pytest.mark.parametrize("page", [page for page in pages_with("sh") if page not in APART])
 def test_the_commands_of_a_page_run(page, shop, tmp_path):
     folder = shutil.copytree(shop, tmp_path / "shop")
     assert shell("\n".join([BEFORE.get(page, ""), *commands_of(page)]), folder)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from pydantic import Field
-from sqlglot import tokenize
+from sqlglot import TokenError, tokenize
 
 from drift_watch.core.records import Record
 from drift_watch.lineage.code import MAX_CHARACTERS
@@ -43,10 +43,9 @@ class SqlDiff(Record):
 def diff_sql(before: str, after: str, dialect: str, parents: Sequence[Parent] = ()) -> SqlDiff:
     """An edit to SQL that is not understood can change the rows."""
     texts = (before, after)
+    if is_only_respaced(before, after, dialect):
+        return SqlDiff()
     with suppress(Exception):  # sqlglot raises more than its own errors
-        one, other = ([(t.token_type, t.text) for t in tokenize(sql, dialect)] for sql in texts)
-        if one == other:
-            return SqlDiff()
         if max(map(len, texts)) <= MAX_CHARACTERS:
             with suppress(NotUnderstoodError):
                 signer = partial(Signer, dialect, parents)
@@ -55,7 +54,20 @@ def diff_sql(before: str, after: str, dialect: str, parents: Sequence[Parent] = 
                 )
             old, new = (Signer(dialect, parents).unresolved(sql) for sql in texts)
             return SqlDiff(rows=old != new)
-    return SqlDiff(rows=before.strip() != after.strip())
+    return SqlDiff(rows=True)
+
+
+def is_only_respaced(before: str, after: str, dialect: str) -> bool:
+    """Whether they differ in nothing but white space and comments."""
+    if before.strip() == after.strip():
+        return True
+    try:
+        one, other = (
+            [(t.token_type, t.text) for t in tokenize(s, dialect)] for s in (before, after)
+        )
+    except TokenError:
+        return False
+    return one == other
 
 
 def changed_lines(before: str, after: str) -> list[tuple[Literal["-", "+"], int, str]]:

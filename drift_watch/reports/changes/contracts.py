@@ -1,9 +1,9 @@
 """What a change does to a table's contract, classed as the producer's check classes it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
+from drift_watch.contracts.gate.validation.counts import broken_rows
 from drift_watch.contracts.model import Contract, Field, Schema
 from drift_watch.contracts.versioning.changes import (
     Change,
@@ -12,11 +12,10 @@ from drift_watch.contracts.versioning.changes import (
     diff_contracts,
 )
 from drift_watch.core.records import Json
+from drift_watch.core.wording import in_prose
 from drift_watch.lineage.impact.result import NotMeasuredError
 from drift_watch.reports.changes.measuring import Evaluator
 from drift_watch.reports.changes.reach import ModelChange
-
-_NO_WAREHOUSE = "no warehouse was given"
 
 
 class TableContract(NamedTuple):
@@ -62,10 +61,8 @@ def contract_change(
         schemas = tuple(fitted if s is terms.schema else s for s in terms.head.schemas)
         unkept += diff_contracts(terms.head, replace(terms.head, schemas=schemas)).changes
         if change.diff.rows or any(map(fitted.field_of, _as_declared(fitted, change, "changed"))):
-            try:
-                unkept += _broken_rules(name, fitted, evaluator)
-            except NotMeasuredError as error:
-                not_checked = str(error)
+            broken, not_checked = _broken_rules(name, fitted, evaluator)
+            unkept += broken
     diff = diff_contracts(terms.base or terms.head, terms.head)
     changes = sorted((*unkept, *diff.changes), key=lambda c: -get_args(ChangeKind).index(c.kind))
     if not (changes or change):
@@ -87,17 +84,23 @@ def _fitted(schema: Schema, change: ModelChange) -> Schema:
     return replace(schema, fields=(*fields, *(Field(c, c) for c in added)), rules=rules)
 
 
-def _broken_rules(name: str, schema: Schema, evaluator: Evaluator | None) -> Iterator[Change]:
-    """Those that the head's rows break, and the base's do not, or in fewer rows."""
+def _broken_rules(
+    name: str, schema: Schema, evaluator: Evaluator | None
+) -> tuple[list[Change], str | None]:
+    """The rules that more rows break under the head than under the base, and what is unchecked."""
     if evaluator is None:
-        raise NotMeasuredError(_NO_WAREHOUSE)
-    from drift_watch.contracts.gate.validation.audit import AuditSubject, audit  # slow to import
-
-    with evaluator.results(name) as (base, head):
-        broken = [each for each in audit(AuditSubject(head), schema).violations if each.blocks]
-        before = audit(AuditSubject(base), schema).violations if broken else ()
-    known = {(each.column, each.rule): each.rows for each in before}
-    for each in broken:
-        if each.rows > known.get((each.column, each.rule), -1):
-            reason = f"{each.column or 'The table'}: {each.message}"
-            yield Change("breaking", reason, column=each.column)
+        return [], "no warehouse was given"
+    try:
+        with evaluator.results(name) as sides:
+            base, head = (broken_rows(side, schema) for side in sides)
+    except NotMeasuredError as error:
+        return [], str(error)
+    broken = [
+        Change(
+            "breaking", f"{rule.column or 'The table'}: {rule.broken_by(rows)}", column=rule.column
+        )
+        for rule, rows in head.by_rule.items()
+        if rule.blocks and rows > base.by_rule[rule] and not rule.tolerates(rows, head.rows)
+    ]
+    kinds = in_prose(dict.fromkeys(rule.kind for rule in head.left_out)) if head.left_out else None
+    return broken, kinds and f"only the gate checks its rules of the kind {kinds}"

@@ -103,7 +103,7 @@ def _contract(name: str, contract: ContractChange) -> Item:
             text += f"It needs {needed}, and has {diff.new.version}."
     details = [change.reason for change in diff.changes[:5]]
     if contract.not_checked:
-        details.append(f"Its values and types were not checked, because {contract.not_checked}.")
+        details.append(f"Not all of its rules were checked, because {contract.not_checked}.")
     return Item((Span(name, "strong"), Span(text)), tuple((Span(each),) for each in details))
 
 

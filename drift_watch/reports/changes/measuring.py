@@ -167,19 +167,17 @@ class Evaluator:
             for parent in set(graph[pending.pop()].parents) - evaluated - stored.keys():
                 if parent not in self.reach.changes and (table := self._stored_as(parent)):
                     stored[parent] = table
-                elif self._can_be_run(parent, name):
+                elif self._can_be_run(parent):
                     evaluated.add(parent)
                     pending.append(parent)
         return Chain(graph, "", evaluated, self.partitions, stored, is_for_now=True)
 
-    def _can_be_run(self, parent: str, reader: str) -> bool:
+    def _can_be_run(self, parent: str) -> bool:
         """A source may be a file or a function, which is left as the SQL has it."""
         model = self.reach.head.get(parent) or self.reach.base[parent]
-        if parent in self.reach.changes or model.definition.queries:
-            return True
-        if not model.is_source:
+        if not (model.is_source or parent in self.reach.changes or model.definition.queries):
             raise NotMeasuredError(f"it reads {parent}, which is not in the warehouse")
-        return False
+        return not model.is_source
 
     def _find(self, name: str) -> str | None:
         """Production's table comes first. A copy of a database may have another name."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Literal
 
 from drift_watch.core.records import Record
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.code import MAX_CHARACTERS, Declared
 from drift_watch.lineage.logic import Input, Logic, Quote
-from drift_watch.lineage.sql.edits import ColumnChange, SqlDiff, compared
+from drift_watch.lineage.sql.edits import ColumnChange, SqlDiff, compared, is_only_respaced
 from drift_watch.lineage.sql.signatures import MissingColumnError
 from drift_watch.lineage.sql.tables import tables_named_in, words_of
 from drift_watch.lineage.versions import ModelVersion, ProjectVersion
@@ -81,7 +82,7 @@ class ChangeReach:
                     self._inline(self._old, parent)
             if change := self._change_in(name):
                 self.changes[name], self._diffs[name] = change, change.diff
-                if change.diff.rows and self._may_have_new_keys(name):
+                if self._may_have_new_keys(name):
                     self._new_keys.add(name)
         for name in (name for name in self._removed if not self.base[name].is_source):
             self.changes[name] = self._only_in(self._old, name)
@@ -109,7 +110,7 @@ class ChangeReach:
             change = change.model_copy(update=update)
             for side in self._sides:
                 side.inlined.discard(name)
-        if is_edited and not change:
+        if not change and (is_edited or old.written != new.written):
             self.rewritten.append(name)
         return self._with_breaks(name, change)
 
@@ -118,7 +119,8 @@ class ChangeReach:
         is_same_source = old.source is not None and old.source == new.source
         if not (old.queries and new.queries):
             return not is_same_source
-        is_same_sql = self._old.queries(name) == self._new.queries(name)
+        pairs = zip_longest(self._old.queries(name), self._new.queries(name), fillvalue="")
+        is_same_sql = all(is_only_respaced(*pair, new.dialect) for pair in pairs)
         if old.is_all_sql and new.is_all_sql:
             return not is_same_sql
         # Each side may have been compiled for another branch of is_incremental().
@@ -132,10 +134,10 @@ class ChangeReach:
         for drifting, kind in self._changed_inputs(name):
             found = self.what_if.evidence.find(name, drifting)
             # A join that repeated rows in the base may read no column of the table.
-            was_not_unique = drifting.table in self._new_keys and found.candidates
+            was_not_unique = drifting.table in self._new_keys
             if not (found.reach or was_not_unique):
                 continue
-            rows |= found.reach.rows or bool(was_not_unique)
+            rows |= found.reach.rows or was_not_unique
             for column in () if drifting.column is None and rows else found.reach.columns:
                 columns[column] = kind if column == drifting.column else "changed"
             through.append(drifting.table)

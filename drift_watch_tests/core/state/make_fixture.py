@@ -22,6 +22,8 @@ from drift_watch_tests.contracts.gate.checkout import Checkout
 from drift_watch_tests.contracts.rollouts.test_worked_example import Legacy
 from drift_watch_tests.incidents.decisions.models.provider import serving
 from drift_watch_tests.incidents.decisions.models.test_in_dagster import CHAT, DOCUMENTED, agreeable
+from drift_watch_tests.integration.edits import TAX, accept
+from drift_watch_tests.rebuilt_shop import RebuiltShop
 from drift_watch_tests.small_shop import SmallShop, day
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -83,12 +85,21 @@ def dbt_run(_folder, url, _):
         save_compiled(tx, [model])
 
 
+def accepted_change(folder, url, patch):
+    with RebuiltShop(folder, history=8) as shop:
+        shop.store_url = url
+        shop.settings = {"deployment": "accepted", "watch": ["orders"], "history_days": 10}
+        shop.replace_all()
+        shop.deploy()
+        accept(shop, patch, *TAX)
+
+
 def main():
     fixture = FIXTURES / f"{FORMAT}.sql"
     if fixture.exists():
         sys.exit(f"{fixture.name} exists. A new fixture is for a new format.")
     with tempfile.TemporaryDirectory() as root:
-        for story in (incidents, quarantine, rollout, dbt_run):
+        for story in (incidents, quarantine, rollout, dbt_run, accepted_change):
             (folder := Path(root, story.__name__)).mkdir()
             with pytest.MonkeyPatch.context() as patch:
                 story(folder, f"sqlite:///{root}/store.db", patch)

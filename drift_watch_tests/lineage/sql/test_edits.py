@@ -38,6 +38,11 @@ TEMPLATES = [
     """select <id|t.id|u.id> as k, <a|d> as e <|, e + 1 as f> from t
     <|left|right|full|semi|anti> join <u|(select d as id, id as d from u) u> using (id)
     <|where e = 1|where a in (select d from u)>""",
+    """with s as (select <|distinct> <id|d as id|id % 2 as id>, <max(d)|count(*)|d> as n from u
+    <|where d = 1> <group by 1|group by all|group by id, d|>)
+    select <|distinct> t.a <|, s.n|, x.b> from t <left|left|inner|semi> join s
+    <on s.id = t.id|using (id)|on s.id = t.a and s.n = t.b|on s.id = s.n|on s.id = t.id or t.a = 1>
+    <|left join t x on x.id = t.b|join t x on x.id = s.n> <|where s.n = 1>""",
 ]
 
 

@@ -179,3 +179,59 @@ rows;
 select from where (;
 select /* why */ from   where (;
 ;
+# title: inner joins in another order, with a condition moved to WHERE
+select t.a, u.d from t join u on t.id = u.id and u.d > 0 where t.b = 1;
+select t.a, u.d from u, t where 1 = t.b and u.id = t.id and u.d > 0;
+;
+# title: left joins in another order
+select t.a, u.d, x.b from t left join u on t.id = u.id left join t x on x.id = t.a;
+select t.a, u.d, x.b from t left join t x on x.id = t.a left join u on t.id = u.id;
+;
+# title: the sides of a left join
+select t.a, u.d from t left join u on t.id = u.id;
+select t.a, u.d from u left join t on t.id = u.id;
+rows;
+# title: a condition that moves out of a left join
+select t.a, u.d from t left join u on t.id = u.id and u.d > 0;
+select t.a, u.d from t left join u on t.id = u.id where u.d > 0;
+rows;
+# title: a first join changes no column's formula
+select t.a from t;
+select t.a from t join u on t.id = u.id;
+rows;
+# title: a left join to a table that is grouped by its key
+select t.a from t;
+select t.a, s.n from t left join (select id, sum(d) as n from u group by 1) s on s.id = t.id;
+n added;
+# title: a filter inside such a table
+select t.a, s.n from t left join (select id, sum(d) as n from u group by 1) s using (id);
+select t.a, s.n from t left join (select id, sum(d) as n from u where d > 1 group by 1) s using (id);
+n changed;
+# title: a left join to a part of the key
+select t.a from t;
+select t.a from t left join (select id, d from u group by 1, 2) s on s.id = t.id;
+rows;
+# title: a key that is compared with its own table
+select t.a from t;
+select t.a from t left join (select id, max(d) as d from u group by 1) s on s.id = s.d;
+rows;
+# title: DISTINCT over a key
+select a, sum(b) as s from t group by a;
+select distinct a, sum(b) as s from t group by a;
+;
+# title: DISTINCT without the key
+select sum(b) as s from t group by a;
+select distinct sum(b) as s from t group by a;
+rows;
+# title: known: a natural join, spelt out
+select a, d from t natural join u;
+select t.a, u.d from t join u using (id);
+;
+# title: a recursive CTE with other names
+with recursive r as (select 1 as n union all select r.n + 1 from r where n < 5) select n from r;
+with recursive s as (select 1 as n union all select x.n + 1 from s x where n < 5) select n from s;
+;
+# title: a column of a recursive CTE that feeds its rows
+with recursive r as (select 1 as n union all select n + 1 from r where n < 5) select 1 as k from r;
+with recursive r as (select 1 as n union all select n + 2 from r where n < 5) select 1 as k from r;
+rows;

@@ -1,0 +1,40 @@
+"""The page's commands and its workflow, on a branch of the dbt example."""
+
+import os
+from pathlib import Path
+
+import pytest
+import yaml
+
+from drift_watch_tests.demos import Demo
+from drift_watch_tests.manual.pages import blocks
+from drift_watch_tests.manual.test_commands import commands_of, shell
+
+pytestmark = pytest.mark.examples
+
+BRANCH = """
+git init -q -b main .
+git add models dbt_project.yml profiles.yml
+git commit -qm "The models"
+git remote add origin .; git fetch -q origin
+git checkout -qb vat
+sed -i.old 's|/ 100, 2)|/ 100 * 1.05, 2)|' models/orders_curated.sql; rm models/*.old
+mkdir bin; printf '#!/bin/sh\\ncp "$5" posted.md\\n' > bin/gh; chmod +x bin/gh
+"""
+
+
+def test_the_commands_and_the_workflow_run(tmp_path, monkeypatch):
+    folder = Demo("dbt", tmp_path).folder
+    shell(BRANCH, folder)
+    [workflow] = map(yaml.safe_load, blocks("pull-requests", "yml"))
+    steps = [step["run"] for step in workflow["jobs"]["diff"]["steps"] if "run" in step]
+    monkeypatch.setenv("BASE", "origin/main")
+    monkeypatch.setenv("PATH", f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}")
+
+    printed = shell("\n".join(commands_of("pull-requests")), folder)
+    built = shell("\n".join(step for step in steps if "pip install" not in step), folder)
+
+    assert "Ana has accepted this as change 1" in printed
+    assert "**revenue_daily** (team:finance): revenue from" in Path(folder, "posted.md").read_text()
+    assert "model main.revenue_monthly" in built
+    assert "shipping_times" not in built
