@@ -37,12 +37,23 @@ def branch_point(folder: Path, ref: str) -> str:
     return (git(folder, "merge-base", "HEAD", commit) or commit.encode()).decode().strip()
 
 
+def changed_since(folder: Path, commit: str) -> list[Path]:
+    """The files that git tracks, anywhere in the repository, and that differ from the commit."""
+    names = git(folder, "diff", "--name-only", "--no-renames", "--no-relative", "-z", commit, "--")
+    root = _root_of(folder)
+    return [root / os.fsdecode(name) for name in (names or b"").split(b"\0") if name]
+
+
+def _root_of(folder: Path) -> Path:
+    return Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel") or b"").rstrip("\n"))
+
+
 def copy_at(folder: Path, commit: str, into: Path) -> Path:
     """Write the repository as it was, and return the place of `folder` in that copy.
 
     It goes through an index of its own, so the repository is left as it is.
     """
-    root = Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel") or b"").rstrip("\n"))
+    root = _root_of(folder)
     copy, index = into / root.name, into / ".index"
     for step in (("read-tree", commit), ("checkout-index", "--all", f"--prefix={copy}/")):
         if git(root, *step, index=index) is None:

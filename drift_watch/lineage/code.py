@@ -128,6 +128,7 @@ class Op:
     constants: Mapping[str, object] = field(default_factory=dict)  # its factory's, and settings
     # The lines of its resources' methods, and of the functions that its factory was given.
     methods: Mapping[str, int] = field(default_factory=dict)
+    given: str = ""  # a digest of all that its factory was given
 
 
 @dataclass(frozen=True)

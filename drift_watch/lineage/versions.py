@@ -16,6 +16,7 @@ TableName = tuple[str, ...]
 
 _PART = r'"[^"\n]+"|`[^`\n]+`|[\w$]+'
 DOTTED_NAME = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))+")
+UNKNOWN = "unknown"  # as a setting
 _NESTING = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 
 
@@ -27,9 +28,13 @@ class Definition(Record):
     dialect: str = "duckdb"
     file: str = ""
     written: str = ""  # as its author sees it: a template, or the SQL itself
-    source: str | None = ""  # a digest of all that its logic is made from. None if that is unknown
+    # Digests of its code with all that this calls, and of its dbt variables. None is unknown.
+    source: str | None = ""
+    variables: str | None = ""
     settings: dict[str, str] = Field(default_factory=dict)  # that change its rows, by their names
-    has_run_stamps: bool = False  # its SQL has the time or the id of the run that compiled it
+    run_stamps: tuple[str, ...] = ()  # in its SQL: the time or the id of the run that compiled it
+    schema_name: str = ""  # the custom one of a dbt model
+    enforced_columns: tuple[str, ...] = ()  # by a dbt contract
     merged_on: tuple[str, ...] = ()  # the columns by which it replaces its earlier rows
     unrunnable: str | None = None  # why running a query does not give its rows
 
@@ -53,6 +58,9 @@ class ModelVersion(Record):
     is_whole: bool = False  # it holds just what its query gives
     is_source: bool = False
     is_of_dbt: bool = False  # so its database and schema depend on the target
+    columns: tuple[str, ...] | None = None  # of a source, if the project lists them
+    is_promised: bool = False  # it is a report, or has a contract
+    personal: tuple[str, ...] = ()  # the columns that are marked so
     definition: Definition = Definition()
 
 

@@ -18,6 +18,9 @@ from drift_watch_tests.rebuilt_shop import RebuiltShop
 
 pytestmark = pytest.mark.stories
 
+TO_CENTS = ("stg_orders", ", amount", ", amount / 100 as amount")
+TO_MEALS = ("orders", "p.type", "replace(p.type, 'food', 'meal') as type")
+
 
 @pytest.fixture
 def shop(tmp_path):
@@ -61,19 +64,20 @@ def test_a_filter_in_a_table_with_no_periods_is_accepted_too(shop, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "fault",
+    ("change", "fault"),
     [
-        "update raw_orders set amount = amount * 1.02",
-        "delete from raw_orders where order_id % 50 = 0",
-        "update products set type = 'Food' where type = 'food'",
+        (TAX, "update raw_orders set amount = amount * 1.02"),
+        (TAX, "delete from raw_orders where order_id % 50 = 0"),
+        (TO_CENTS, "update raw_orders set amount = amount * 0.6"),
+        (TO_MEALS, "update products set type = 'UNKNOWN' where type = 'food'"),
     ],
-    ids=["in the same column", "in the rows", "in another column"],
+    ids=["in the same column", "in the rows", "beside a far larger change", "with another value"],
 )
-def test_a_fault_in_the_same_build_opens_an_incident(shop, monkeypatch, fault):
-    accept(shop.start(watch=["orders"]), monkeypatch, *TAX)
+def test_a_fault_in_the_same_build_opens_an_incident(shop, monkeypatch, change, fault):
+    accept(shop.start(watch=["orders"]), monkeypatch, *change)
     shop.sql(fault)
 
-    edit(shop, *TAX).nightly()
+    edit(shop, *change).nightly()
 
     assert any(each.state != "settled" for each in shop.incidents())
     assert all(each.how != "accepted" for each in shop.corrections())

@@ -68,6 +68,8 @@ def diff(
     from drift_watch.incidents.review import signed
     from drift_watch.reports.changes.outcome import FailOn
 
+    if not base.strip():
+        raise DriftWatchError("--base is empty. Give a path, a git ref or `deployed`.")
     if as_json + markdown + select > 1:
         raise DriftWatchError("Give only one of --json, --markdown and --select.")
     conditions = FailOn.parse(fail_on or ())
@@ -75,14 +77,12 @@ def diff(
         raise DriftWatchError("--fail-on with a percentage needs --database FILE or --measure.")
     if (name or reason) and not accept:
         raise DriftWatchError("--name and --reason go with --accept.")
-    source = completed(ProjectSource(definitions, manifest, catalog, sql, schema, dialect))
+    source = completed(ProjectSource(definitions, manifest, catalog, sql, schema, dialect, config))
     if (accept or base == "deployed") and not source.definitions:
         wanted = "--accept" if accept else "--base deployed"
         raise DriftWatchError(f"{wanted} needs your Dagster definitions. Give --definitions.")
     signature = (signed("name", name), signed("reason", reason)) if accept else None
-    request = Request(
-        source, config, base, database, measure or accept, seconds, conditions, signature
-    )
+    request = Request(source, base, database, measure or accept, seconds, conditions, signature)
     result = run(request)
     diff_reports.print_outcome(result, as_json=as_json, markdown=markdown, select=select)
     raise Exit(int(bool(result.outcome.failures)))

@@ -16,10 +16,10 @@ from drift_watch.cli.lineage.project_sources import OpenedProject, ProjectSource
 from drift_watch.contracts.model import Contract
 from drift_watch.contracts.odcs.loading import load_base
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.git import branch_point, copy_at
+from drift_watch.core.git import branch_point, changed_since, copy_at
 from drift_watch.lineage.dbt.artifacts import PROJECT_FILE, read_project_file
 from drift_watch.lineage.versions import ModelVersion, ProjectVersion
-from drift_watch.reports.changes.versions import deployed_version, version_of
+from drift_watch.reports.changes.versions import deployed_version, version_of, with_changed_files
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, profiles_file
 
 _VERSION = TypeAdapter(dict[str, ModelVersion])
@@ -41,21 +41,48 @@ def base_of(
     if given == "deployed":
         yield _deployed(head, version)
     elif Path(given).exists():
+        own = [source.sql, source.manifest, source.manifest and source.manifest.parent]
+        own.append(Path() if source.definitions else head.dbt_folder)
+        if any(path and path.resolve() == Path(given).resolve() for path in own):
+            raise DriftWatchError(f"--base {given} is the head itself. Give an earlier version.")
         yield Base(_at(Path(given), source, head))
     else:
         here = source.sql or head.dbt_folder if not source.definitions else Path.cwd()
         if here is None:
             raise DriftWatchError(
-                f"There is no {given}. For a git ref, run this in the dbt project's folder."
+                f"There is no file {given}. If it is a git ref, run this in the folder of the"
+                " dbt project that the manifest is from."
             )
         commit = branch_point(here, given)
+        changed = changed_since(here, commit)
+        _require_a_fresh_manifest(head, version, changed)
         with tempfile.TemporaryDirectory() as scratch:
             copy = copy_at(here, commit, Path(scratch))
             if not copy.is_dir():
                 raise DriftWatchError(f"There is no folder {here} at {given}.")
             yield Base(
-                _in_copy(copy, here, source, head),
+                with_changed_files(_in_copy(copy, here, source, head), version, changed),
                 contract_for=lambda _, contract: load_base(commit, Path(contract.file)),
+            )
+
+
+def _require_a_fresh_manifest(
+    head: OpenedProject, version: ProjectVersion, changed: list[Path]
+) -> None:
+    """One from before an edit would show no change."""
+    if not (head.manifest and head.dbt_folder):
+        return
+    listed = {head.dbt_folder / model.definition.file for model in version.values()}
+    listed |= {head.dbt_folder / PROJECT_FILE}
+    written = head.manifest.stat().st_mtime
+    for file in (file for file in changed if file.is_relative_to(head.dbt_folder)):
+        is_newer = file.exists() and file.stat().st_mtime > written
+        if (file in listed and not file.exists()) or (
+            is_newer and (file in listed or file.suffix == ".sql")
+        ):
+            name = file.relative_to(head.dbt_folder)
+            raise DriftWatchError(
+                f"{name} has changed since dbt wrote {head.manifest}. Run `dbt compile`."
             )
 
 
@@ -89,12 +116,13 @@ def _at(path: Path, source: ProjectSource, head: OpenedProject) -> ProjectVersio
         is_a_project = (path / PROJECT_FILE).is_file()
         source = source._replace(manifest=path / "target" if is_a_project else path, catalog=None)
     with opened(source, is_for_diff=True, beside=head) as base:
-        return version_of(base.defined)
+        return base.version()
 
 
 def _in_copy(copy: Path, here: Path, source: ProjectSource, head: OpenedProject) -> ProjectVersion:
-    if source.sql:
-        return _at(copy, source, head)
+    if source.sql and source.schema:
+        schema = copy / os.path.relpath(source.schema.resolve(), here.resolve())
+        return _at(copy, source._replace(schema=schema) if schema.is_file() else source, head)
     if head.dbt_folder:
         project = (copy / os.path.relpath(head.dbt_folder, here)).resolve()
         location = head.context and head.context.warehouse.dbt_location
@@ -160,7 +188,8 @@ def _write_version(target: str, file: Path) -> None:
     loaded = load_project(Target.of(target))
     if not loaded.file.resolve().is_relative_to(here):
         raise DriftWatchError(f"{target} is not in it, but is imported from {loaded.file}.")
-    file.write_bytes(_VERSION.dump_json(version_of(loaded.context.project.graph)))
+    project, terms = loaded.context.project, loaded.context.terms
+    file.write_bytes(_VERSION.dump_json(version_of(project.graph, project.tables, terms)))
 
 
 if __name__ == "__main__":

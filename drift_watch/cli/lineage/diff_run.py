@@ -12,7 +12,6 @@ from drift_watch.cli.lineage.project_sources import (
     ProjectSource,
     opened,
     read_only_database,
-    with_config,
 )
 from drift_watch.cli.output import console
 from drift_watch.contracts.model import Contract, Schema
@@ -27,7 +26,6 @@ from drift_watch.reports.changes.contracts import TableContract, contract_change
 from drift_watch.reports.changes.measuring import Evaluator, measured_all
 from drift_watch.reports.changes.outcome import FailOn, Outcome
 from drift_watch.reports.changes.reach import ChangeReach
-from drift_watch.reports.changes.versions import version_of
 from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
 from drift_watch.warehouse.adapters.registry import adapter_at
@@ -37,7 +35,6 @@ _LATEST_PARTITIONS = 14
 
 class Request(NamedTuple):
     source: ProjectSource
-    config: Path | None
     base: str
     database: Path | None
     measures: bool  # on the project's own warehouse, if no database is given
@@ -56,25 +53,26 @@ def run(request: Request) -> Result:
     with ExitStack() as stack:
         stack.enter_context(console(stderr=True).status("Comparing"))
         head = stack.enter_context(opened(request.source, is_for_diff=True))
-        head = with_config(head, request.config)
-        version = version_of(head.defined)
+        version = head.version()
         base = stack.enter_context(base_of(request.base, request.source, head, version))
-        outcome = Outcome(ChangeReach(base.version, version, head.what_if), base.not_compared)
+        reach = ChangeReach(base.version, version, head.what_if)
+        outcome = Outcome(reach, [*base.not_compared, *reach.not_compared])
         project, evaluator = head.context.project if head.context else None, None
         if request.database or request.measures:
             adapter = stack.enter_context(_connected(request, head))
-            evaluator = Evaluator(outcome.reach, adapter, Budget(request.seconds))
+            evaluator = Evaluator(outcome.reach, outcome.personal, adapter, Budget(request.seconds))
             if project:
                 evaluator.partitions = dict(_latest_partitions(project, outcome))
                 columns = ((name, table.time_column) for name, table in project.tables.items())
                 evaluator.time_columns = {name: column for name, column in columns if column}
-            shown = {model for name in outcome.reports for model in outcome.figures_for(name)}
-            outcome.impact = measured_all(evaluator, outcome.affected, shown)
         found = (
             (name, contract_change(name, terms, outcome.changes.get(name), evaluator))
             for name, terms in _contracts(head, base)
         )
         outcome.contracts = {name: change for name, change in found if change}
+        if evaluator:
+            shown = {model for name in outcome.reports for model in outcome.figures_for(name)}
+            outcome.impact = measured_all(evaluator, outcome.affected, shown)
         outcome.failures = list(outcome.failing(request.conditions))
         accepted = None
         if request.signature and project and evaluator and not outcome.failures:

@@ -22,6 +22,7 @@ from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.code import DIALECTS
 from drift_watch.lineage.graph import LineageGraph, cycles_explained
 from drift_watch.lineage.sql_folder import read_folder
+from drift_watch.lineage.versions import ProjectVersion
 from drift_watch.monitoring.project import Table
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.dbt_profile import dbt_option
@@ -42,6 +43,7 @@ class ProjectSource(NamedTuple):
     sql: Path | None
     schema: Path | None
     dialect: str | None
+    config: Path | None = None
 
 
 @dataclass
@@ -50,10 +52,18 @@ class OpenedProject:
     defined: LineageGraph  # without the SQL that a store has saved
     context: "ProjectContext | None" = None  # of Dagster definitions
     dbt_folder: Path | None = None
+    manifest: Path | None = None  # if that is what was given
     is_compiled: bool = False  # its dbt manifest is
     variables: Mapping[str, object] | None = None  # of its dbt project
     selectors: Mapping[str, str] = field(default_factory=dict)  # dbt's, for what it builds
-    contracts: Mapping[str, tuple[str, Path]] = field(default_factory=dict)  # that dbt's meta names
+    # Without definitions, those that dbt's meta or the config names, each with its folder.
+    contracts: Mapping[str, tuple[str, Path]] = field(default_factory=dict)
+
+    def version(self) -> ProjectVersion:
+        from drift_watch.reports.changes.versions import version_of
+
+        contracted = self.context.terms if self.context else self.contracts
+        return version_of(self.defined, self.what_if.personal.tables, contracted)
 
 
 @contextmanager
@@ -64,18 +74,19 @@ def opened(
     logging.getLogger("sqlglot").setLevel(logging.ERROR)  # each model's reason says as much
     place = source.sql or source.manifest or Path(str(source.definitions))
     if beside:  # a copy from git has another path each time
-        place = (source.schema or beside.dbt_folder or Path()) / "base"
+        place = (beside.dbt_folder or Path()) / "base"
     with _kept_cache(place) as cache:
         if source.sql and source.schema:
             graph = read_folder(source.sql, source.schema, source.dialect or "duckdb", cache)
-            yield OpenedProject(WhatIf(graph, cache=cache).masking({}, {}), graph)
+            project = OpenedProject(WhatIf(graph, cache=cache).masking({}, {}), graph)
         elif source.manifest:
-            yield _of_dbt(source, source.manifest, cache, is_for_diff, beside)
+            project = _of_dbt(source, source.manifest, cache, is_for_diff, beside)
         else:
-            yield _of_dagster(str(source.definitions), cache, is_for_diff)
+            project = _of_dagster(str(source.definitions), cache, is_for_diff)
+        yield _with_config(project, source.config) if is_for_diff else project
 
 
-def with_config(project: OpenedProject, path: Path | None) -> OpenedProject:
+def _with_config(project: OpenedProject, path: Path | None) -> OpenedProject:
     """Without definitions, the config still names the reports, contracts and personal columns."""
     if project.context or not (path or DEFAULT_CONFIG.exists()):
         return project
@@ -148,7 +159,6 @@ def _of_dbt(
     source: ProjectSource, path: Path, cache: Cache, is_for_diff: bool, head: OpenedProject | None
 ) -> OpenedProject:
     from drift_watch.lineage.dbt import artifacts
-    from drift_watch.lineage.dbt.definitions import Variables
     from drift_watch.lineage.dbt.project import COMPILE, DbtProject, dialect_of
 
     manifest = artifacts.read_artifact(path, artifacts.Manifest)
@@ -162,31 +172,40 @@ def _of_dbt(
         counts = f"There is no compiled SQL for {uncompiled} of {len(models)} models"
         console(stderr=True).print(f"{counts}. A model without it is assumed exposed. {COMPILE}")
     stored = artifacts.read_artifact(source.catalog, artifacts.Catalog) if source.catalog else None
-    folder = (path if path.is_dir() else path.parent).resolve().parent
-    own: Variables = artifacts.project_variables(folder)
-    variables = own
-    if head and (own is None or folder == head.dbt_folder):  # a manifest from somewhere else
-        own, variables = None, head.variables
+    folder = _folder_of(path, manifest.metadata.project_name)
+    if head and folder == head.dbt_folder:  # so the base's manifest comes from somewhere else
+        folder = None
+    variables = head.variables if head else None
+    variables = artifacts.project_variables(folder) if folder else variables
     dialect = source.dialect or dialect_of(manifest)
-    project = DbtProject(manifest, dialect, stored, variables=variables, own_variables=own)
+    project = DbtProject(manifest, dialect, stored, variables=variables, folder=folder)
     with cycles_explained(f"{path}: these models"):
         graph = LineageGraph(project.nodes())
-    if head:
-        return OpenedProject(WhatIf(graph), graph)
     what_if = WhatIf(graph, project.stored_columns, cache)
     given = {project.names[i]: r.settings.get("drift_watch") for i, r in project.resources.items()}
     return OpenedProject(
         what_if.masking({table.name: table for table in _marked(path, project.names)}, {}),
         graph,
-        dbt_folder=None if own is None else folder,
+        dbt_folder=folder,
+        manifest=path / "manifest.json" if path.is_dir() else path,
         is_compiled=uncompiled < len(models),
         variables=variables,
         selectors=project.selectors,
         contracts={
-            name: (str(meta["contract"]), folder)
+            name: (str(meta["contract"]), folder or Path())
             for name, meta in given.items()
             if isinstance(meta, dict) and meta.get("contract")
         },
+    )
+
+
+def _folder_of(manifest: Path, project: str) -> Path | None:
+    """The dbt project that it was made from: the nearest above it, or else the one here."""
+    from drift_watch.lineage.dbt.artifacts import PROJECT_FILE, read_project_file
+
+    folders = (*manifest.resolve().parents[:3], Path.cwd().resolve())
+    return next(
+        (f for f in folders if read_project_file(f / PROJECT_FILE).get("name") == project), None
     )
 
 

@@ -78,7 +78,9 @@ class NodeConfig(Part):
     snapshot_meta_column_names: Settings
     pre_hook: list[Any] = Field(default_factory=list, alias="pre-hook")
     post_hook: list[Any] = Field(default_factory=list, alias="post-hook")
+    schema_name: str = Field(default="", alias="schema")
     sql_header: str = ""
+    contract: Settings
     of_loading: dict[str, str] = Field(default_factory=dict)  # as text, by name
 
     @model_validator(mode="before")

@@ -2,34 +2,41 @@
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from hashlib import file_digest
+from pathlib import Path
 
-from drift_watch.lineage.dbt.artifacts import Manifest, Resource
+from drift_watch.lineage.dbt.artifacts import Manifest, Resource, project_variables
 from drift_watch.lineage.dbt.branches import other_branch
-from drift_watch.lineage.dbt.loading import hooks_of, merged_on
+from drift_watch.lineage.dbt.loading import changes_rows, merged_on
 from drift_watch.lineage.dbt.templates import UNKNOWN_VARIABLE, Templates
 from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.logic import Unreadable
-from drift_watch.lineage.versions import Definition, SavedSql, digest_of, without_ephemerals
-
-Variables = Mapping[str, object] | None
+from drift_watch.lineage.sql.tables import words_of
+from drift_watch.lineage.versions import (
+    UNKNOWN,
+    Definition,
+    SavedSql,
+    digest_of,
+    without_ephemerals,
+)
 
 _VARIABLE = re.compile(r"""\bvar\(\s*(?:['"](\w+)['"])?""")
 _OF_A_RUN = re.compile(r"run_started_at|invocation_id|datetime\.(utc)?now")
+_STAMP = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d[ T][\d:.+]+")
 _KEEPING = ("incremental", "snapshot")
 
 
 class Definitions:
-    """`variables` are the project's own, if they are known."""
+    """`folder` has the project that the manifest was made from, if that is at hand."""
 
     def __init__(
-        self, manifest: Manifest, templates: Templates, dialect: str, variables: Variables
+        self, manifest: Manifest, templates: Templates, dialect: str, folder: Path | None
     ) -> None:
         self._manifest, self._templates, self._dialect = manifest, templates, dialect
-        self._variables = variables
-        self._with_variables = replace(templates, variables=variables)
+        self._folder, self._variables = folder, project_variables(folder) if folder else None
+        self._with_variables = replace(templates, variables=self._variables)
         self._macros = cache(self._text_of_macros)
 
     def of(self, resource: Resource, saved: SavedSql | None = None) -> Definition:
@@ -37,39 +44,49 @@ class Definitions:
         if saved:
             update = {"raw_code": saved.template, "compiled_code": saved.sql}
             own = self.of(resource.model_copy(update=update))
-            is_same = own.written == resource.raw_code and not resource.depends_on.macros
-            is_known = is_same and not _VARIABLE.search(own.written)
-            return own if is_known else own.model_copy(update={"source": None})
+            source = None if self._macros(resource.depends_on.macros) else own.source
+            return own.model_copy(update={"source": source, "variables": own.variables and None})
         file, config = resource.original_file_path, resource.config
         if resource.resource_type == "seed":
-            settings = {"rows": resource.checksum.get("checksum", ""), **config.of_loading}
+            settings = {"file": self._of_seed(resource), **config.of_loading}
             return Definition(file=file, settings=settings, unrunnable="it is a seed")
         if resource.resource_type == "metric":
             return Definition(file=file, settings={"definition": self._of_metric(resource)})
-        if not resource.is_built_by_code:
-            return Definition(file=file)
-        hooks, keeps = hooks_of(resource, self._templates), config.materialized in _KEEPING
-        is_custom = self._templates.has_custom_materialization(resource)
-        queries, is_all_sql = self._queries(resource)
+        return self._of_model(resource) if resource.is_built_by_code else Definition(file=file)
+
+    def _of_model(self, model: Resource) -> Definition:
+        config, macros = model.config, self._macros(model.depends_on.macros)
+        every = map(self._templates.with_macros, map(str, (*config.pre_hook, *config.post_hook)))
+        hooks = [hook for hook in every if changes_rows(hook, of_any_table=True)]
+        own_hooks = [h for h in hooks if changes_rows(h) or model.table[-1].lower() in words_of(h)]
+        keeps, (queries, is_all_sql) = config.materialized in _KEEPING, self._queries(model)
         settings = {
             **(config.of_loading if keeps else {}),
-            "materialization": config.materialized if keeps or is_custom else "",
+            "materialization": config.materialized * keeps + self._of_materialization(model),
             "hooks": digest_of(" ".join(" ".join(hooks).split())) if hooks else "",
             "sql_header": config.sql_header,
-            "functions": self._of_functions(resource),
+            "functions": self._of_functions(model),
         }
-        macros = self._macros(resource.depends_on.macros)
-        unrunnable = "its hooks change its rows" if hooks else None
+        written = model.raw_code.replace("\r\n", "\n")
+        made_from = f"{written} {macros} {self._variables or self._templates.variables}"
+        stamps = _STAMP.findall(" ".join(queries)) if _OF_A_RUN.search(made_from) else ()
+        unrunnable = "its hooks change its rows" if own_hooks else None
         return Definition(
             queries=queries,
             is_all_sql=is_all_sql,
             dialect=self._dialect,
-            file=file,
-            written=resource.raw_code.replace("\r\n", "\n"),
-            source=self._source(resource),
+            file=model.original_file_path,
+            written=written,
+            source=digest_of(
+                macros + (" ".join(written.split()) if model.language == "sql" else written)
+            ),
+            variables=self._of_variables(model),
             settings={name: value for name, value in settings.items() if value},
-            has_run_stamps=bool(_OF_A_RUN.search(f"{resource.raw_code} {macros}")),
-            merged_on=merged_on(resource, hooks),
+            run_stamps=tuple(stamp for stamp in stamps if stamp not in made_from),
+            enforced_columns=tuple(map(str.casefold, model.columns))
+            * bool(config.contract.get("enforced")),
+            schema_name=config.schema_name,
+            merged_on=merged_on(model, own_hooks),
             unrunnable="it is a snapshot" if config.materialized == "snapshot" else unrunnable,
         )
 
@@ -94,23 +111,37 @@ class Definitions:
     def _rendered(self, resource: Resource) -> tuple[str, ...]:
         """As dbt would compile it with no `--vars`. Empty if only dbt can tell."""
         templates = self._with_variables
-        if self._source(resource) is None or templates.replaces_builtins:
+        if self._of_variables(resource) is None or templates.replaces_builtins:
             return ()
         ways = (False, True) if resource.config.materialized == "incremental" else (False,)
         texts = [templates.render(resource.raw_code, resource, way) for way in ways]
         is_known = all(text and text.strip() and UNKNOWN_VARIABLE not in text for text in texts)
         return tuple(dict.fromkeys(map(str, texts))) if is_known else ()
 
-    def _source(self, resource: Resource) -> str | None:
+    def _of_variables(self, resource: Resource) -> str | None:
         macros = self._macros(resource.depends_on.macros)
         names = set(_VARIABLE.findall(f"{resource.raw_code} {macros}"))
-        if names and self._variables is None:
-            return None
-        given = dict(self._variables or {})
+        if not names or self._variables is None:
+            return None if names else ""
+        given = dict(self._variables)
         given |= own if isinstance(own := given.get(resource.package_name), dict) else {}
         used = {name: given[name] for name in given if name in names or "" in names}
-        template = " ".join(resource.raw_code.split())
-        return digest_of(json.dumps([template, macros, used], sort_keys=True, default=str))
+        return digest_of(json.dumps(used, sort_keys=True, default=str))
+
+    def _of_seed(self, seed: Resource) -> str:
+        """dbt keeps no checksum of a file over 1 MiB."""
+        if seed.checksum.get("name") != "path":
+            return str(seed.checksum.get("checksum"))
+        if not self._folder or not (file := self._folder / seed.original_file_path).is_file():
+            return UNKNOWN
+        with file.open("rb") as opened:
+            return file_digest(opened, "sha256").hexdigest()
+
+    def _of_materialization(self, model: Resource) -> str:
+        if not self._templates.has_custom_materialization(model):
+            return ""
+        start, macros = f"materialization_{model.config.materialized}_", self._manifest.macros
+        return digest_of(self._macros(tuple(i for i in macros if macros[i].name.startswith(start))))
 
     def _text_of_macros(self, called: tuple[str, ...]) -> str:
         """Of those that are not dbt's own."""

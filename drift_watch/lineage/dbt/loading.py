@@ -16,9 +16,9 @@ def hooks_of(resource: Resource, templates: Templates) -> list[str]:
     return list(filter(changes_rows, map(templates.with_macros, hooks)))
 
 
-def changes_rows(hook: str) -> bool:
+def changes_rows(hook: str, *, of_any_table: bool = False) -> bool:
     """A procedure may do anything."""
-    is_on_its_table = _CHANGES_ROWS.search(hook) and "this" in words_of(hook)
+    is_on_its_table = _CHANGES_ROWS.search(hook) and (of_any_table or "this" in words_of(hook))
     return bool(is_on_its_table or re.search(r"(?i)\bcall\s+(?!statement\b)[\w.]+\(", hook))
 
 

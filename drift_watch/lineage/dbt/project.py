@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.code import DIALECTS, Code, Declared, Python, Sql
 from drift_watch.lineage.dbt import unseen
 from drift_watch.lineage.dbt.artifacts import BUILT, Catalog, Manifest, Resource, names_of
 from drift_watch.lineage.dbt.branches import in_full, other_branch
-from drift_watch.lineage.dbt.definitions import Definitions, Variables
+from drift_watch.lineage.dbt.definitions import Definitions
 from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
 from drift_watch.lineage.dbt.metrics import measures_of, uses_of_metric
 from drift_watch.lineage.dbt.rendering import Renderer
@@ -45,14 +45,10 @@ class DbtProject:
         dialect: str,
         catalog: Catalog | None = None,
         names: Mapping[str, str] | None = None,
-        variables: Variables = None,
-        own_variables: Variables = None,
+        variables: Mapping[str, object] | None = None,
+        folder: Path | None = None,
     ) -> None:
-        """`names` has, by unique id, those that go by a name other than dbt's.
-
-        `variables` are those that it was compiled with, and `own_variables` those of its
-        dbt_project.yml. Either is None if it is not known.
-        """
+        """`names` has, by unique id, those that go by a name other than dbt's."""
         self._manifest = manifest
         self._dialect = dialect
         self._catalog = catalog or Catalog(nodes={})
@@ -61,7 +57,7 @@ class DbtProject:
         self.names = names_of(self.resources) | dict(names or {})
         self._hard_coded = unseen.hard_coded_parents(self.resources | manifest.functions, dialect)
         self._templates = Templates(manifest, self._catalog, variables)
-        self._definitions = Definitions(manifest, self._templates, dialect, own_variables)
+        self._definitions = Definitions(manifest, self._templates, dialect, folder)
         renderer = Renderer(self._templates, dialect)
         self._rendered = cache(lambda unique_id: renderer.branches(self.resources[unique_id]))
 

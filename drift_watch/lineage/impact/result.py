@@ -19,7 +19,11 @@ from drift_watch.core.wording import percent_off, period_name, plural
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 
 # The total of a key or of a part of a date means nothing.
-_NOT_A_MEASURE = re.compile(r"(?i)(^|[_ ])(id|key|no|number|code|rank|year|month|week|day|hour)$")
+_UNITS = "year|month|week|day|hour"
+_NOT_A_MEASURE = re.compile(rf"(?i)(^|[_ ])(id|key|no|number|code|rank|{_UNITS})$")
+_OVER_A_PERIOD = re.compile(
+    rf"(?i)(revenue|amount|profit|[_ ](per|last|this|prior))[_ ]({_UNITS})$"
+)
 _MONEY = re.compile(r"(?i)revenue|sales|amount|profit|cost|spend")  # readers look for it first
 _PLURAL = re.compile(r"(?i)[a-z]+[^s_]s")
 _MOST_MEASURES = 3
@@ -86,7 +90,7 @@ def _added(parts: Sequence[Figures]) -> Figures:
 
 
 def is_a_measure(column: str) -> bool:
-    return not _NOT_A_MEASURE.search(column)
+    return not _NOT_A_MEASURE.search(column) or bool(_OVER_A_PERIOD.search(column))
 
 
 def changed_measures(difference: Difference) -> dict[str, Figures]:

@@ -10,6 +10,10 @@ from drift_watch.lineage.versions import digest_of
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _OF_DAGSTER = ("asset", "multi_asset", "op", "graph", "graph_asset", "graph_multi_asset")
+_DESCRIBING = (
+    *("description", "owners", "group_name", "tags", "kinds", "compute_kind", "metadata", "deps"),
+    *("check_specs", "automation_condition", "freshness_policy", "retry_policy", "op_tags", "pool"),
+)
 
 
 def logic_digest(code: Python) -> str:
@@ -28,10 +32,10 @@ def logic_digest(code: Python) -> str:
     used = own | reachable(own, lambda s: (each for n in _named_in(s) for each in setting[n]))
     parts = sorted(_text_of(statement, used) for statement in used)
     named = {name for statement in used for name in _named_in(statement)}
-    constants = [op.constants for op in code.ops]
-    constants.append({n: v for n, v in code.constants.items() if n.rpartition(".")[2] in named})
-    texts = sorted((n, v) for each in constants for n, v in each.items() if n.isidentifier())
-    texts = [(name, value) for name, value in texts if isinstance(value, str | list | dict)]
+    own_names = (name for name in sorted(code.constants) if name.rpartition(".")[2] in named)
+    values = ((name, code.constants[name]) for name in own_names if " " not in name)
+    texts = [(name, value) for name, value in values if isinstance(value, str | list | dict)]
+    texts += (("factory", op.given) for op in code.ops)
     in_sql_files = " ".join(code.text[len(code.python) :].split())
     return digest_of(repr([parts, texts, in_sql_files]).replace(code.folder or "\0", ""))
 
@@ -42,14 +46,16 @@ def _lines_of(statement: ast.stmt) -> range:
 
 
 def _strip(statement: ast.stmt) -> None:
-    """Drop docstrings, and Dagster's decorators, which name the asset's parents and owners."""
+    """Drop docstrings, and the arguments of Dagster's decorators that only describe an asset."""
     for node in (node for node in ast.walk(statement) if isinstance(node, _DEFINITIONS)):
         node.body = node.body[ast.get_docstring(node) is not None :]
-        node.decorator_list = [
-            each
-            for each in node.decorator_list
-            if ast.unparse(getattr(each, "func", each)).rpartition(".")[2] not in _OF_DAGSTER
-        ]
+        for number, each in enumerate(node.decorator_list):
+            if (
+                isinstance(each, ast.Call)
+                and ast.unparse(each.func).rpartition(".")[2] in _OF_DAGSTER
+            ):
+                each.keywords = [word for word in each.keywords if word.arg not in _DESCRIBING]
+                node.decorator_list[number] = each if each.keywords or each.args else each.func
 
 
 def _set_by(statement: ast.stmt) -> Iterator[str]:

@@ -119,7 +119,7 @@ class Signer:
         self.ctes: dict[str, SignedQuery] = {}
         self.rows = self.order = NONE  # so far
         self.key: tuple[Signature, ...] = ()
-        self.recursions: tuple[str, ...] = ()  # the recursive CTEs that it is inside
+        self.depth = 0  # in recursive CTEs
         self.draws, self.queries = count(), count()
         self.resolves = True
 
@@ -253,9 +253,9 @@ class Signer:
         _require(not (cte.args.get("key_expressions") or cte.parent.args.get("search")))  # type: ignore[union-attr]
         start = self._renamed(self.query(first, None), cte)
         _require(not start.columns.unlisted)
-        mark = digest("so far", start.rows, len(self.recursions))
+        mark = digest("so far", start.rows, self.depth)
         inner = copy(self)
-        inner.recursions = (*self.recursions, name)
+        inner.depth += 1
         fields = tuple(OutputColumn(c, digest(mark, n)) for n, c in enumerate(start.names))
         inner.ctes = self.ctes | {name: SignedQuery(QueryResult(fields), mark)}
         columns, rows, order, _ = self._renamed(inner.query(cte.this, None), cte)
@@ -313,7 +313,10 @@ class Signer:
         scope = self.scope
         shared = [key.name.casefold() for key in join.args.get("using") or []]
         if join.method == "NATURAL":
-            _require(not (columns.unlisted or scope.star().unlisted))
+            # After a comma, it would match only the table before it.
+            joins = join.parent.args["joins"] if join.parent else ()
+            has_comma = any(len([*filter(None, j.args.values())]) == 1 for j in joins)
+            _require(not (columns.unlisted or scope.star().unlisted or has_comma))
             shared = [field.name for field in scope.fields if columns.lookup(field.name)]
         keys = {n: (either(scope.star().lookup(n)), either(columns.lookup(n))) for n in shared}
         for name, (left, right) in keys.items():
@@ -372,7 +375,7 @@ class Signer:
                 scope.sources, scope.fields = before
                 self._join(join, alias, tagged(own, step) if self.tells_sources else own)
             elif is_ordered:
-                self.rows = digest(self.rows, step, kind)
+                self.rows = digest(self.rows, step)
             elif _is_inner(join):
                 parts, conditions = parts | tag, conditions | matching
                 self.rows = digest(parts) if place else rows

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
+from math import isclose, log
 from statistics import median
 
 from drift_watch.core.periods import now
@@ -17,7 +18,6 @@ from drift_watch.core.state.audit_log import AuditLog
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.code import Sql
-from drift_watch.lineage.logic import Reach
 from drift_watch.lineage.versions import digest_of, without_ephemerals
 from drift_watch.monitoring.compiled_sql import COMPILED, without_values
 from drift_watch.monitoring.detection.finding import Evaluation
@@ -28,8 +28,12 @@ from drift_watch.monitoring.revisions.screening import LEAST_EVERYWHERE, LEAST_I
 
 VALID_FOR = timedelta(days=30)
 _STEPS = 8  # the snapshots that show what is usual
+_ROUGH = 0.05  # more leeway for a change whose size is only estimated from a digest
 _MARGIN = 3  # times what is usual
-_QUALIFIERS = re.compile(r'(?:"[^"\n]+"\.|`[^`\n]+`\.)+(?=["`\w])|\b\w+\.\w+\.(?=\w)')
+# The database and the schema that dbt puts before a table's name.
+_QUALIFIERS = re.compile(
+    r"""(?:["`]?[\w$-]+["`]?\.){2}|(?i:(?<=from )|(?<=join ))["`]?[\w$-]+["`]?\."""
+)
 
 Shifts = dict[str, float]  # by figure: how far it moves, with its sign
 
@@ -54,7 +58,6 @@ class ForeseenRevision(Record):
     accepted: Acceptance
     dialect: str
     sql: dict[str, tuple[str, ...]]  # of each edited model above it: digests of its new queries
-    reach: Reach
     shifts: dict[str, Shifts]  # by period, or under "" for a table that has none
     arrived: tuple[str, ...] = ()  # the periods that have shown it. Each does so only once
 
@@ -83,9 +86,8 @@ class ForeseenRevision(Record):
         seen = {_figure(change): change for change in changes}
         for figure in seen.keys() | {figure for each in alike for figure in each}:
             foreseen, change = [each.get(figure, 0) for each in alike], seen.get(figure)
-            if change and change.measure == "content" and self.reach.includes(change.column):
-                continue  # only a digest shows it, which says nothing of its size
             shift, leeway = (_shift(change), _MARGIN * usual(key, change)) if change else (0, 0)
+            leeway += _ROUGH if figure.startswith("content") else 0
             yield figure, max(min(foreseen) - shift, shift - max(foreseen), 0) - leeway
 
 
@@ -98,19 +100,31 @@ def shifts_between(old: Version, new: Version, ignored: Sequence[str]) -> Shifts
 
 
 def _figure(change: Change) -> str:
-    new_type = change.gained if change.measure == "schema" else ""
-    return f"{change.measure} {change.column or ''} {new_type}".rstrip()
+    """With a checksum of the type or the value that it gains."""
+    gained = digest_of(change.gained)[:3] if change.gained else ""
+    return f"{change.measure} {change.column or ''} {gained}{'ratio' * _is_a_ratio(change)}"
+
+
+def _is_a_ratio(change: Change) -> bool:
+    """Whether it is a level that stays well on one side of 0."""
+    if change.measure not in ("rows", "mean") or change.before * change.after <= 0:
+        return False
+    return isclose(change.size, abs(change.after / change.before - 1))
 
 
 def _shift(change: Change) -> float:
+    """A ratio's logarithm, so that what is left over is a share of the new level."""
+    if _is_a_ratio(change):
+        return log(change.after / change.before)
     return change.size if change.after >= change.before else -change.size
 
 
-def sql_digest(sql: str, dialect: str, *, is_masked: bool = False) -> str:
+def sql_digest(sql: str, dialect: str, *, is_of_dbt: bool, is_stored: bool = False) -> str:
     """The same for one query whatever its layout, and whichever dbt target it is for."""
-    if not is_masked:
+    if is_of_dbt or not is_stored:
         sql = without_values(Sql(without_ephemerals(sql, dialect), "", dialect)) or sql
-    return digest_of("".join(_QUALIFIERS.sub("", sql).split()))
+    sql = " ".join(sql.split())
+    return digest_of((_QUALIFIERS.sub("", sql) if is_of_dbt else sql).replace(" ", ""))
 
 
 def foreseen_in(tx: Transaction, asset: str) -> list[ForeseenRevision]:
@@ -119,7 +133,10 @@ def foreseen_in(tx: Transaction, asset: str) -> list[ForeseenRevision]:
 
     def is_deployed(model: str, foreseen: ForeseenRevision) -> bool:
         saved = COMPILED.find(tx, column.asset == model, order_by=column.at.desc(), limit=1)
-        digests = (sql_digest(s.sql, foreseen.dialect, is_masked=not s.template) for s in saved)
+        digests = (
+            sql_digest(s.sql, foreseen.dialect, is_of_dbt=bool(s.template), is_stored=True)
+            for s in saved
+        )
         return any(digest in foreseen.sql[model] for digest in digests)
 
     found = FORESEEN.find(

@@ -1,6 +1,7 @@
 """Accept a change before it is deployed, with what it does to each table that is monitored."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from drift_watch.core.errors import DriftWatchError
@@ -25,6 +26,9 @@ from drift_watch.monitoring.revisions.foreseen import (
 )
 from drift_watch.reports.changes.measuring import Evaluator
 from drift_watch.reports.changes.outcome import Outcome
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.profiling.fingerprint import fingerprints
+from drift_watch.warehouse.profiling.grouping import Grouping, by_period
 
 
 class Accepted(NamedTuple):
@@ -61,7 +65,6 @@ def accept(
                 accepted=entry,
                 dialect=outcome.reach.head[table.name].definition.dialect,
                 sql={model: edited[model] for model in sorted(above)},
-                reach=outcome.changes[table.name].diff.reach,
                 shifts=shifts,
             )
         )
@@ -79,45 +82,47 @@ def _edited_in_sql(project: Project, outcome: Outcome) -> dict[str, tuple[str, .
         raise DriftWatchError("A branch deployment cannot accept a change for production.")
     if any(change.is_broken for change in outcome.changes.values()):
         raise DriftWatchError("This change breaks a model, so it cannot be accepted.")
-    edited = [name for name in outcome.edited if name in outcome.graph]
-    definitions = {name: outcome.reach.head[name].definition for name in edited}
-    if not definitions:
+    if not outcome.edited:
         raise DriftWatchError("This change alters no model, so there is nothing to accept.")
-    return {
-        name: tuple(sql_digest(sql, each.dialect) for sql in each.queries if each.written)
-        for name, each in definitions.items()
-        if each.written or _refuse_if_read(project, name)
-    }
-
-
-def _refuse_if_read(project: Project, name: str) -> bool:
-    below = {name, *project.graph.descendants(name)}
-    if monitored := sorted(each for each in below if project.tables[each].is_tracked):
-        raise DriftWatchError(
-            f"The edit to {name} reaches {listed(monitored)}, and is not one of SQL. Production"
-            " cannot recognise it, so it cannot be accepted beforehand."
-        )
-    return False
+    digests = {}
+    for model in (outcome.reach.head[name] for name in outcome.edited if name in outcome.graph):
+        name, definition = model.name, model.definition
+        below = {name, *project.graph.descendants(name)}
+        if definition.written and definition.queries:
+            digest = partial(sql_digest, dialect=definition.dialect, is_of_dbt=model.is_of_dbt)
+            digests[name] = tuple(map(digest, definition.queries))
+        elif monitored := sorted(each for each in below if project.tables[each].is_tracked):
+            raise DriftWatchError(
+                f"The edit to {name} reaches {listed(monitored)}, and has no SQL by which"
+                " production could recognise it. It cannot be accepted beforehand."
+            )
+    return digests
 
 
 def _shifts(project: Project, table: Table, evaluator: Evaluator) -> Iterator[tuple[str, Shifts]]:
     privacy = PersonalColumns(project).privacy_of(table.name)
     stored = project.store.fetch(profiles_between, table.name, ALL_TIME.start, ALL_TIME.end)
     latest = max((each.period.end for each in stored if not each.period.is_snapshot), default=now())
-    with evaluator.results(table.name) as sides:
-        if table.calendar is None:
-            keys, profiles = [""], [[side.profile_all(privacy)] for side in sides]
-        else:
-            history = Window(start=latest - project.history, end=latest)
-            periods = [*table.calendar.periods(history)]
-            keys = [period.key for period in periods]
-            profiles = [s.profile_periods(table.time_in(s), periods, privacy) for s in sides]
-        if not any(profile.rows for profile in profiles[0]):
-            raise NotMeasuredError("its SQL gives no rows for the periods that are monitored")
-    for key, old, new in zip(keys, *profiles, strict=True):
-        if old.rows:
-            before, after = (Version(profile=each, as_of=now()) for each in (old, new))
-            yield key, shifts_between(before, after, table.unstable_columns)
+    history = Window(start=latest - project.history, end=latest)
+    periods = [*table.calendar.periods(history)] if table.calendar else []
+
+    def versions(rows: Relation) -> Iterator[Version]:
+        groups = (
+            by_period(table.time_in(rows), periods, rows.adapter.dialect) if periods else Grouping()
+        )
+        profiles = rows.profile(groups, privacy, None, periods)
+        prints = fingerprints(rows, groups, table.unstable_columns)
+        for profile, own in zip(profiles, prints, strict=True):
+            yield Version(profile=profile, fingerprint=own.hiding(profile), as_of=now())
+
+    with evaluator.results(table.name) as (base, head):
+        keys = [period.key for period in periods] or [""]
+        pairs = [*zip(keys, versions(base), versions(head), strict=True)]
+    if not any(old.profile.rows for _, old, _ in pairs):
+        raise NotMeasuredError("its SQL gives no rows for the periods that are monitored")
+    for key, old, new in pairs:
+        if old.profile.rows:
+            yield key, shifts_between(old, new, table.unstable_columns)
 
 
 def _store(tx: Transaction, entry: Acceptance, foreseen: list[ForeseenRevision]) -> Acceptance:

@@ -29,6 +29,7 @@ class ContractChange:
     diff: ContractDiff  # from the base's contract, to what the table would be
     unkept: tuple[Change, ...]  # what the head's contract promises, and its table would not do
     not_checked: str | None  # why its values were not checked against the rules
+    has_failed: bool = False  # that was tried, on SQL that can be run
 
     @property
     def passed(self) -> bool:
@@ -55,19 +56,25 @@ def contract_change(
     name: str, terms: TableContract, change: ModelChange | None, evaluator: Evaluator | None
 ) -> ContractChange | None:
     """None if neither the table nor its contract changes."""
-    unkept, not_checked = list[Change](), None
+    unkept, not_checked, has_failed = list[Change](), None, False
     if change:
         fitted = _fitted(terms.schema, change)
         schemas = tuple(fitted if s is terms.schema else s for s in terms.head.schemas)
         unkept += diff_contracts(terms.head, replace(terms.head, schemas=schemas)).changes
         if change.diff.rows or any(map(fitted.field_of, _as_declared(fitted, change, "changed"))):
-            broken, not_checked = _broken_rules(name, fitted, evaluator)
-            unkept += broken
+            try:
+                broken, not_checked = _broken_rules(name, fitted, evaluator)
+                unkept += broken
+            except NotMeasuredError as error:
+                not_checked = str(error)
+                has_failed = evaluator is not None and evaluator.has_sql_for(name)
     diff = diff_contracts(terms.base or terms.head, terms.head)
     changes = sorted((*unkept, *diff.changes), key=lambda c: -get_args(ChangeKind).index(c.kind))
     if not (changes or change):
         return None
-    return ContractChange(replace(diff, changes=tuple(changes)), tuple(unkept), not_checked)
+    return ContractChange(
+        replace(diff, changes=tuple(changes)), tuple(unkept), not_checked, has_failed
+    )
 
 
 def _as_declared(schema: Schema, change: ModelChange, kind: str) -> list[str]:
@@ -90,11 +97,8 @@ def _broken_rules(
     """The rules that more rows break under the head than under the base, and what is unchecked."""
     if evaluator is None:
         return [], "no warehouse was given"
-    try:
-        with evaluator.results(name) as sides:
-            base, head = (broken_rows(side, schema) for side in sides)
-    except NotMeasuredError as error:
-        return [], str(error)
+    with evaluator.results(name) as sides:
+        base, head = (broken_rows(side, schema) for side in sides)
     broken = [
         Change(
             "breaking", f"{rule.column or 'The table'}: {rule.broken_by(rows)}", column=rule.column

@@ -35,7 +35,7 @@ def change_document(outcome: Outcome, *, is_short: bool) -> Document:
         "Reports": [_report(outcome, name) for name in outcome.reports],
         "Edits": [_edit(outcome, name, most_lines) for name in outcome.edited],
         "Also affected": _in_brief(outcome, others) if is_short else _reached(outcome, others),
-        "Not affected, or not checked": [*_remarks(outcome)],
+        "Notes": [*_remarks(outcome)],
     }
     shown = {heading: _first(items, most) for heading, items in sections.items()}
     return Document(_title(outcome), _lead(outcome), sections_of(shown))
@@ -52,20 +52,23 @@ def _title(outcome: Outcome) -> str:
         return "This change alters no model" + (" that was compared" * bool(outcome.not_compared))
     if broken := sum(change.is_broken for change in outcome.changes.values()):
         return f"This change breaks {plural(broken, 'model')}"
-    reports = plural(len(outcome.reports), "report") if outcome.reports else "no report"
-    return f"This change can alter {reports}"
+    if outcome.withdrawn:
+        return f"This change removes {listed(outcome.withdrawn)}"
+    if not outcome.reports:
+        return "This change alters no report"
+    return f"This change can alter {plural(len(outcome.reports), 'report')}"
 
 
 def _lead(outcome: Outcome) -> Line:
     graph, edited = outcome.graph, outcome.edited
     if not edited:
         return (Span("No edit can change a result."),)
-    below = graph.descendants(*edited) - edited.keys()
+    below = (graph.descendants(*edited) | outcome.changes.keys()) - edited.keys()
     text = f"It edits {plural(len(edited), 'model')}"
     if not below:
-        return (Span(f"{text}, which nothing else reads."),)
+        return (Span(f"{text}, and no other is downstream."),)
     reached = len(below & outcome.changes.keys())
-    part = "all" if reached == len(below) else f"{reached or 'none'} of the"
+    part = "the" if reached == len(below) else f"{reached or 'none'} of the"
     if len(below) == 1:
         return (Span(f"{text}, and {'can' if reached else 'cannot'} alter the one downstream."),)
     return (Span(f"{text}, and can alter {part} {len(below):,} models downstream."),)
@@ -82,9 +85,8 @@ def _quoted(quote: Quote) -> Line:
 
 def _breaks(outcome: Outcome, name: str) -> Iterator[Item]:
     for each in outcome.changes[name].breaks:
-        text = f" {'reads' if each.is_sure else 'may read'} {each.what}, which this change removes."
         details = (_quoted(each.quote),) if each.quote else ()
-        yield Item((*_name(outcome, name), Span(text)), details)
+        yield Item((*_name(outcome, name), Span(f" {each}.")), details)
 
 
 def _contract(name: str, contract: ContractChange) -> Item:
@@ -116,11 +118,11 @@ def _what(change: ModelChange) -> str:
     kinds = {kind: [c for c, own in change.diff.columns.items() if own == kind] for kind in _VERBS}
     if change.diff.rows and change.how == "reached":
         kinds["changed"] = []
-    parts = ["its rows can change"] * (change.diff.rows and not change.assumed)
+    parts = [f"its {in_prose(change.settings)} changed"] if change.settings else []
+    parts += ["its rows can change"] * (change.diff.rows and not change.assumed)
     parts += (_VERBS[kind].format(listed(names)) for kind, names in kinds.items() if names)
     parts += ["its columns are in another order"] * change.is_reordered
-    if change.settings:
-        parts = [f"its {in_prose(change.settings)} changed", *parts[1:]]
+    parts += ["its table has a new name"] * change.is_renamed
     if change.assumed:
         parts.append(f"anything in it is assumed to change, because {change.assumed}")
     return "; ".join(parts)
@@ -138,21 +140,23 @@ def _report(outcome: Outcome, name: str) -> Item:
     for model in models if outcome.impact else ():
         if model != name and model in outcome.reports and not outcome.graph[name].measures:
             continue  # it has an item of its own
-        figures = _figures(outcome, name, model)
-        if model == name and outcome.impact and outcome.impact[name].difference:
-            text, details = figures[0], [*((Span(each),) for each in figures[1:]), *details]
+        figures, found = _figures(outcome, name, model), (outcome.impact or {})[model]
+        movers = [_movers([*own]) for _, own in groupby(found.movers, lambda each: each.by)]
+        if model != name:
+            details += [(Span(f"{model}: {figures}."),), *movers]
+        elif found.difference:
+            text, details = figures, [*movers, *details]
         else:
-            prefix = "" if model == name else f"{model}: "
-            details += [(Span(f"{prefix}{figures[0]}."),), *((Span(f),) for f in figures[1:])]
+            details.append((Span(f"It was {figures}."),))
     return Item((*_name(outcome, name), Span(f": {text}.")), tuple(details))
 
 
-def _figures(outcome: Outcome, report: str, model: str) -> list[str]:
-    """A clause with its totals, then a sentence for its segments and one for its periods."""
+def _figures(outcome: Outcome, report: str, model: str) -> str:
+    """A clause with its totals."""
     assert outcome.impact, "it was measured"
     found, moves = outcome.impact[model], outcome.moves_of(report, model)
     if found.difference is None:
-        return [f"not measured, because {found.not_measured}"]
+        return f"not measured, because {found.not_measured}"
     kept = [name for name in moves if name not in found.removed]
     parts = [f"{name or 'rows'} {_moved(moves[name])}" for name in kept[:_MOST_TOTALS]]
     if more := len(kept[_MOST_TOTALS:]):
@@ -163,32 +167,34 @@ def _figures(outcome: Outcome, report: str, model: str) -> list[str]:
     for kind in ("removed", "added") if change.how != "added" else ():
         names = [column for column in columns if columns[column] == kind]
         parts += [_VERBS[kind].format(listed(names))] * bool(names)
-    same = "some values change, but no total" if found.difference.changed else "nothing changes"
-    text = "; ".join(parts) or f"{same} on the present data"
-    if found.partitions:
-        text = f"in its last {plural(found.partitions, 'partition')}, {text}"
-    return [text, *(_movers([*own]) for _, own in groupby(found.movers, lambda each: each.by))]
+    parts += ["the total of a personal column moves"] * bool(found.withheld_move)
+    same = "some values change, but no amount" if found.difference.changed else "nothing changes"
+    text = "; ".join(parts) or f"{same} in the present data"
+    return (
+        f"in its last {plural(found.partitions, 'partition')}, {text}" if found.partitions else text
+    )
 
 
 def _moved(figures: Figures) -> str:
     base, head = figures.repaired, figures.now
-    change = ""
-    if base > 0 and head > 0:
-        is_far = head >= 3 * base
-        sign = "+" if head > base else "-"
-        change = (
-            f" ({head / base:,.1f} times)" if is_far else f" ({sign}{percent_off(head / base)})"
-        )
-    return f"from {amount(base)} to {amount(head)}{change}"
+    text = f"from {amount(base)} to {amount(head)}"
+    if base <= 0 or head <= 0:
+        return text
+    if head >= 3 * base:
+        return f"{text} ({head / base:,.1f} times)"
+    return f"{text} ({'up' if head > base else 'down'} {percent_off(head / base)})"
 
 
-def _movers(movers: Sequence[Mover]) -> str:
-    first, parts = movers[0], []
+def _movers(movers: Sequence[Mover]) -> Line:
+    """A segment's name is set as code, so that it can be no mention or link."""
+    first = movers[0]
+    where = "over time" if first.is_period else f"by {first.by}"
+    spans = [Span(f"Largest changes in {first.measure or 'rows'} {where}: ")]
     for mover in movers:
         label = "null" if mover.value is None else mover.value or "empty"
-        parts.append(f"{label}, {_moved(Figures(now=mover.head, repaired=mover.base))}")
-    where = "over time" if first.is_period else f"by {first.by}"
-    return f"Largest changes in {first.measure or 'rows'} {where}: {'; '.join(parts)}."
+        moved = _moved(Figures(now=mover.head, repaired=mover.base))
+        spans += Span(label, "code"), Span(f" {moved}{'.' if mover is movers[-1] else '; '}")
+    return tuple(spans)
 
 
 def _edit(outcome: Outcome, name: str, most_lines: int) -> Item:
@@ -201,15 +207,17 @@ def _edit(outcome: Outcome, name: str, most_lines: int) -> Item:
 
 def _edited_lines(outcome: Outcome, name: str) -> Iterator[Line]:
     """As they were written or, if only a macro or a variable differs, as they were compiled."""
-    sides, personal = (outcome.reach.base, outcome.reach.head), outcome.reach.what_if.personal
+    sides, personal = (outcome.reach.base, outcome.reach.head), outcome.personal
     definitions = [side[name].definition for side in sides]
     if not all(each.written for each in definitions):
         return
     compared = texts = [each.written for each in definitions]
     place = definitions[1].file
     if not changed_lines(*compared) and all(each.queries for each in definitions):
-        compared = [neutral_queries(side[name], side)[0] for side in sides]
-        texts, place = [each.queries[0] for each in definitions], f"{place} (compiled)"
+        neutral = [neutral_queries(side[name], side) for side in sides]
+        branch = 0 if changed_lines(*(each[0] for each in neutral)) else -1
+        compared = [each[branch] for each in neutral]
+        texts, place = [each.queries[branch] for each in definitions], f"{place} (compiled)"
     is_personal = partial(personal.is_personal_in, name)
     dialect = definitions[1].dialect
     old, new = (Code(masked(Sql(text, place, dialect), is_personal), place) for text in texts)
@@ -222,8 +230,8 @@ def _reached(outcome: Outcome, names: Sequence[str]) -> list[Item]:
     items = []
     for name in names:
         change, details = outcome.changes[name], list[Line]()
-        if outcome.impact and name in outcome.impact:
-            text = _figures(outcome, name, name)[0]
+        if outcome.impact and name in outcome.impact and not outcome.impact[name].because_of:
+            text = _figures(outcome, name, name)
             text = f"Measured: {text}" if outcome.impact[name].difference else f"It was {text}"
             details.append((Span(f"{text}."),))
         details += map(_quoted, change.quotes[:1])
@@ -248,7 +256,11 @@ def _remarks(outcome: Outcome) -> Iterator[Item]:
         texts.append(f"Until a full refresh, earlier rows stay as they are in {listed(keeping)}.")
     if outcome.not_compared:
         names = listed(outcome.not_compared)
-        texts.append(f"Production has saved no SQL for these, so they were not compared: {names}.")
+        texts.append(f"These were not compared, as the base lacks their code or data: {names}.")
+    if unmeasured := [name for name, each in (outcome.impact or {}).items() if each.not_measured]:
+        texts.append(f"Not measured: {listed(unmeasured)}.")
+    if any(change.assumed and change.how == "reached" for change in outcome.changes.values()):
+        texts.append("`drift-watch exposure` says how to make an assumed model readable.")
     if outcome.impact is None and outcome.affected:
         texts.append("Nothing was measured. Give `--database FILE` or `--measure` for figures.")
     yield from (Item(sentence(text)) for text in texts)

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import inf
 
 from pydantic import Field
 
-from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.errors import DriftWatchError, is_about_the_query, without_values
 from drift_watch.core.records import Json, Record
 from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import LineageGraph, LineageNode, given
@@ -21,13 +21,19 @@ from drift_watch.lineage.impact.result import (
     Figures,
     NotMeasuredError,
     changed_measures,
+    is_a_measure,
 )
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.sql.tables import DEFAULT_SCHEMAS, words_of
 from drift_watch.lineage.versions import ModelVersion, ProjectVersion
 from drift_watch.reports.changes.movers import Mover, movers_of
+from drift_watch.reports.changes.privacy import PersonalInEither
 from drift_watch.reports.changes.reach import ChangeReach
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
+
+
+class _HeadFailsError(NotMeasuredError):
+    pass
 
 
 class Measurement(Record):
@@ -37,10 +43,13 @@ class Measurement(Record):
     added: tuple[str, ...] = ()  # numeric columns that only one side has
     removed: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()  # numeric columns that are personal
+    withheld_move: float = 0  # the largest share by which one of their totals moves
     not_finite: dict[str, Figures] = Field(default_factory=dict)  # rows that no total includes
     partitions: int = 0  # if only so many of the latest were evaluated
     movers: tuple[Mover, ...] = ()
     not_measured: str | None = None
+    because_of: str | None = None  # a model upstream that was not measured
+    fails: bool = False  # the warehouse takes the base's query, and refuses the head's
 
     @property
     def moves(self) -> dict[str | None, Figures]:
@@ -83,6 +92,7 @@ class Evaluator:
     """The changed models are run from their SQL, over the same stored tables on both sides."""
 
     reach: ChangeReach
+    personal: PersonalInEither
     adapter: WarehouseAdapter
     budget: Budget
     partitions: Mapping[str, PartitionParameters] = field(default_factory=dict)
@@ -101,12 +111,25 @@ class Evaluator:
             if name not in self.reach.base:
                 queries.insert(0, f"select * from ({queries[0]}) as added where 1 = 0")
             if unseen := self._unseen_input(name, chains[-1]):
-                raise NotMeasuredError(f"the change cannot be applied inside {unseen}")
-            base, head = (
-                Relation(self.adapter, f"({query}) as result", self.adapter.describe(query))
-                for query in queries
-            )
-            yield base, head
+                raise NotMeasuredError(
+                    f"it reads {unseen}, which is no model and may hide the change"
+                )
+            base = self._result(queries[0])
+            try:
+                head = self._result(queries[1])
+            except Exception as error:
+                if not is_about_the_query(error):
+                    raise
+                raise _HeadFailsError(f"its query failed ({without_values(error)})") from None
+            yield _spelt_as_in(head, base), head
+
+    def _result(self, query: str) -> Relation:
+        return Relation(self.adapter, f"({query}) as result", self.adapter.describe(query))
+
+    def has_sql_for(self, name: str) -> bool:
+        """Whether the model, and each that passes the change on to it, has a query."""
+        on_the_way = {name, *self.reach.what_if.graph.ancestors(name)} & self.reach.changes.keys()
+        return all(self.reach.head[each].definition.queries for each in on_the_way)
 
     def measured(self, name: str) -> Measurement:
         try:
@@ -116,14 +139,16 @@ class Evaluator:
             if is_partial and not (difference.rows.now or difference.rows.repaired):
                 raise NotMeasuredError("its SQL gives no rows for its latest partitions")
         except NotMeasuredError as error:
-            return Measurement(not_measured=str(error))
+            return Measurement(not_measured=str(error), fails=isinstance(error, _HeadFailsError))
         old, new = ({c.name for c in side.columns if c.kind == "number"} for side in (base, head))
         shown = {c: f for c, f in difference.measures.items() if not self._is_personal(name, c)}
+        moved = {c: figures for c, figures in changed_measures(difference).items() if c in old}
         return Measurement(
             difference=difference.model_copy(update={"measures": shown}),
             added=tuple(column for column in shown if column not in old),
             removed=tuple(column for column in shown if column not in new),
             withheld=tuple(column for column in difference.measures if column not in shown),
+            withheld_move=max((share_of(moved[c]) for c in moved if c not in shown), default=0),
             not_finite={c: each for c, each in difference.not_finite.items() if c in shown},
             partitions=len(is_partial),
         )
@@ -132,12 +157,16 @@ class Evaluator:
         """With the segments and periods that move most, if there is time to find them."""
         if not (measurement.difference and measurement.difference.changed):
             return measurement
-        personal = self.reach.what_if.personal
         moved = [c for c in measurement.moves if c not in measurement.removed]
+        own = self.reach.changes[name].diff.columns
+        if not moved:  # amounts may still move between segments
+            moved = [c for c in measurement.difference.measures if is_a_measure(c)]
+            moved = [c for c in moved if c not in (*measurement.added, *measurement.removed)]
+            moved.sort(key=lambda column: str(column).casefold() not in own)
         measure = next(filter(None, moved), None)
         try:
             with self.results(name) as (base, head):
-                known = partial(personal.reason, name)
+                known = partial(self.personal.reason, name)
                 movers = movers_of(base, head, measure, self.time_columns.get(name), known)
         except NotMeasuredError:
             return measurement
@@ -145,7 +174,8 @@ class Evaluator:
 
     def _is_personal(self, name: str, column: str) -> bool:
         """A PIVOT's column names are values, too."""
-        personal, sql = self.reach.what_if.personal, self.reach.head[name].definition.queries[0]
+        sides = (side[name] for side in (self.reach.base, self.reach.head) if name in side)
+        personal, sql = self.personal, " ".join(model.definition.queries[0] for model in sides)
         if "pivot" in (words := words_of(sql)) and not words_of(column) <= words:
             return any(personal.is_personal_in(name, word) for word in words)
         reason = personal.reason(name, column)
@@ -158,7 +188,7 @@ class Evaluator:
         if not any(changes[each].assumed for each in on_the_way):
             return None
         is_undeclared = any(self.reach.unseen.get(each) for each in on_the_way)
-        return chain.unseen_input(name) or ("a table that it names" if is_undeclared else None)
+        return chain.unseen_input(name) or ("another table" if is_undeclared else None)
 
     def _chain(self, graph: LineageGraph, name: str) -> Chain:
         """What the warehouse does not have is evaluated too."""
@@ -205,11 +235,21 @@ class Evaluator:
         if change and change.is_broken:
             return Unreadable(f"it would fail without {change.breaks[0].what}")
         if change and change.settings and not definition.unrunnable:
-            return Unreadable("only a build shows what its new settings do")
+            return Unreadable(f"only a build shows the effect of its {change.settings[0]}")
         if definition.unrunnable or not definition.queries:
-            return Unreadable(definition.unrunnable or "it has no SQL to run")
+            why = "dbt has not compiled it" if definition.file.endswith(".sql") else "it is not SQL"
+            return Unreadable(definition.unrunnable or why)
         sql, dialect = definition.queries[0], definition.dialect
         return Sql(sql, definition.file, dialect, is_all_it_runs=definition.is_all_sql)
+
+
+def _spelt_as_in(head: Relation, base: Relation) -> Relation:
+    """A column whose name has only changed its case is the same column."""
+    alike = ((column, head.by_name.get(column.name.casefold(), column)) for column in base.columns)
+    columns = [
+        a if a.name == b.name else replace(a, name=b.name, expression=a.sql) for a, b in alike
+    ]
+    return Relation(base.adapter, base.sql, columns)
 
 
 def measured_all(
@@ -218,4 +258,15 @@ def measured_all(
     """Those that are `shown` come first, should time run out, and are broken down."""
     found = {name: evaluator.measured(name) for name in models if name in shown}
     found = {name: evaluator.with_movers(name, each) for name, each in found.items()}
-    return {name: found.get(name) or evaluator.measured(name) for name in models}
+    found = {name: found.get(name) or evaluator.measured(name) for name in models}
+    for name in (name for name in models if found[name].not_measured):
+        parents = (p for p in evaluator.reach.changes[name].through if p in found)
+        first = next((found[p].because_of or p for p in parents if found[p].not_measured), None)
+        if (
+            first
+            and found[first].not_measured != found[name].not_measured
+            and not evaluator.reach.changes[name].fails
+        ):
+            why = f"it depends on {first}, which was not measured"
+            found[name] = Measurement(not_measured=why, because_of=first)
+    return found

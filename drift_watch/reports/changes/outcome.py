@@ -13,6 +13,7 @@ from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.impact.result import Figures
 from drift_watch.reports.changes.contracts import ContractChange
 from drift_watch.reports.changes.measuring import Measurement, share_of
+from drift_watch.reports.changes.privacy import PersonalInEither
 from drift_watch.reports.changes.reach import ChangeReach, ModelChange
 
 _PERCENTAGE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?%?", re.ASCII)
@@ -45,6 +46,7 @@ class Outcome:
 
     def __post_init__(self) -> None:
         self.graph, self.changes = self.reach.what_if.graph, self.reach.changes
+        self.personal = PersonalInEither(self.reach)
 
     @property
     def edited(self) -> dict[str, ModelChange]:
@@ -57,9 +59,10 @@ class Outcome:
 
     @property
     def to_build(self) -> list[str]:
-        """With the models that were rewritten to follow a parent, as their old SQL would fail."""
-        parents = {name: self.graph[name].parents for name in self.reach.rewritten}
-        following = (name for name in parents if not self.changes.keys().isdisjoint(parents[name]))
+        """With those whose old SQL would fail on a new parent, and those that had no table."""
+        base, head = self.reach.base, self.reach.head
+        following = [n for n in self.reach.rewritten if self.changes.keys() & {*head[n].parents}]
+        following += (n for n in base if n in head and base[n].table[-1:] != head[n].table[-1:])
         return self.graph.upstream_first({*self.affected, *following})
 
     @cached_property
@@ -69,6 +72,17 @@ class Outcome:
         if any(node.is_report for node in graph):
             return [name for name in affected if graph[name].is_report]
         return [name for name in affected if not graph.dependants(name)]
+
+    @property
+    def withdrawn(self) -> list[str]:
+        """The removed models that were reports, or had a contract."""
+        base, graph = self.reach.base, self.graph
+        removed = [name for name, change in self.changes.items() if change.how == "removed"]
+        read = {parent for model in base.values() for parent in model.parents}
+        has_reports = any(node.is_report for node in graph) or any(
+            base[n].is_promised for n in removed
+        )
+        return [n for n in removed if base[n].is_promised or not (has_reports or n in read)]
 
     def has_rows(self, name: str) -> bool:
         """A dashboard or a metric has none of its own."""
@@ -98,11 +112,18 @@ class Outcome:
         """A sentence for each way in which it meets the conditions. Unknown is no pass."""
         for name, change in self.changes.items() if conditions.breaking else ():
             for each in change.breaks:
-                verb = "reads" if each.is_sure else "may read"
-                yield f"{name} {verb} {each.what}, which this change removes."
+                yield f"{name} {each}."
         for name, contract in self.contracts.items() if conditions.breaking else ():
             if contract.is_breaking:
                 yield f"The change breaks the contract of {name}."
+            elif contract.has_failed:
+                yield f"The contract of {name} was not checked, because {contract.not_checked}."
+        for name in self.withdrawn if conditions != FailOn() else ():
+            if self.reach.base[name].is_promised or conditions.most_moved is not None:
+                yield f"{name} is removed, though it is a report or has a contract."
+        for name, found in (self.impact or {}).items() if conditions.breaking else ():
+            if found.fails:
+                yield f"{name} cannot be built, because {found.not_measured}."
         for report in self.reports if conditions.most_moved is not None else ():
             yield from self._too_far(report, conditions.most_moved or 0)
 
@@ -114,6 +135,8 @@ class Outcome:
             name = report if model == report else f"{model}, which {report} shows,"
             if why := self.impact[model].not_measured:
                 yield f"{name} was not measured, because {why}."
+            if self.impact[model].withheld_move > most:
+                yield f"{name} moves by more than {share(most)} in a personal column."
             for column in list(self.impact[model].spoilt)[:1]:
                 yield f"{name} gets values in {column} that are infinite or not a number."
             for total, figures in list(self.moves_of(report, model).items())[:1]:
@@ -127,6 +150,7 @@ class Outcome:
                 "how": change.how,
                 **change.diff.model_dump(),
                 "reordered": change.is_reordered,
+                "renamed": change.is_renamed,
                 "settings": change.settings,
                 "through": change.through,
                 "assumed": change.assumed,
@@ -136,7 +160,7 @@ class Outcome:
             }
 
         broken = {
-            name: [{"reads": each.what, "sure": each.is_sure} for each in change.breaks]
+            name: [{each.kind: each.what, "sure": each.is_sure} for each in change.breaks]
             for name, change in self.changes.items()
             if change.breaks
         }

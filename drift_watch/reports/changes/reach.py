@@ -1,9 +1,11 @@
 """Which models a change can alter, and how. It needs no warehouse."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from typing import Literal
+
+from sqlglot.errors import SqlglotError
 
 from drift_watch.core.records import Record
 from drift_watch.incidents.triage.what_if import WhatIf
@@ -11,8 +13,9 @@ from drift_watch.lineage.code import MAX_CHARACTERS, Declared
 from drift_watch.lineage.logic import Input, Logic, Quote
 from drift_watch.lineage.sql.edits import ColumnChange, SqlDiff, compared, is_only_respaced
 from drift_watch.lineage.sql.signatures import MissingColumnError
+from drift_watch.lineage.sql.syntax.known import EPHEMERAL
 from drift_watch.lineage.sql.tables import tables_named_in, words_of
-from drift_watch.lineage.versions import ModelVersion, ProjectVersion
+from drift_watch.lineage.versions import UNKNOWN, ModelVersion, ProjectVersion, table_in
 from drift_watch.reports.changes.signing import SIDES, SignedSide
 from drift_watch.reports.changes.versions import moved_sources
 
@@ -20,11 +23,20 @@ _ANY_ROWS = SqlDiff(rows=True)
 
 
 class Breakage(Record):
-    """A model reads something that the change removes."""
+    """Why a model cannot be built. `what` is a table or a column."""
 
-    what: str  # a table, or TABLE.COLUMN
+    what: str
     is_sure: bool = True
+    kind: Literal["reads", "contract", "syntax"] = "reads"
     quote: Quote | None = None
+
+    def __str__(self) -> str:
+        if self.kind == "syntax":
+            return "may fail, as its new SQL does not parse"
+        if self.kind == "contract":
+            return f"differs from its enforced dbt contract in the column {self.what}"
+        verb = "reads" if self.is_sure else "may read"
+        return f"{verb} {self.what}, which is missing after this change"
 
 
 class ModelChange(Record):
@@ -33,6 +45,7 @@ class ModelChange(Record):
     how: Literal["edited", "added", "removed", "reached"]
     diff: SqlDiff = _ANY_ROWS
     is_reordered: bool = False  # its columns are
+    is_renamed: bool = False  # its table is
     settings: tuple[str, ...] = ()  # that were changed
     through: tuple[str, ...] = ()  # the parents that pass the change on to it
     quotes: tuple[Quote, ...] = ()
@@ -68,6 +81,7 @@ class ChangeReach:
     def _walk(self) -> None:
         self.changes: dict[str, ModelChange] = {}
         self.rewritten: list[str] = []  # their code differs, and their results cannot
+        self.not_compared: list[str] = []
         self._diffs: dict[str, SqlDiff] = {}
         self._new_keys: set[str] = set()
         self._signed: set[str] = set()
@@ -94,12 +108,15 @@ class ChangeReach:
         old, new = self.base[name].definition, self.head[name].definition
         is_edited, reached = self._is_edited(name), self._reached(name)
         parents = (self.changes.get(parent) for parent in self.head[name].parents)
-        change = reached
+        change = reached or self._relisted(name)
         if is_edited or any(parent and parent.reshapes for parent in parents):
             change = self._by_its_sql(name, reached, is_edited=is_edited)
-        keys = {*old.settings, *new.settings}
-        settings = sorted(key for key in keys if old.settings.get(key) != new.settings.get(key))
+        values = {
+            k: (old.settings.get(k), new.settings.get(k)) for k in old.settings | new.settings
+        }
+        settings = sorted(k for k, (a, b) in values.items() if a != b and UNKNOWN not in (a, b))
         settings += ["table"] * (name in self._moved)
+        self.not_compared += [name] * any(UNKNOWN in pair for pair in values.values())
         if settings or name in self.unseen:
             change = change or ModelChange(how="reached", through=(self.unseen.get(name, name),))
             update: dict[str, object] = {"diff": change.diff.model_copy(update={"rows": True})}
@@ -110,22 +127,46 @@ class ChangeReach:
             change = change.model_copy(update=update)
             for side in self._sides:
                 side.inlined.discard(name)
+        if self._is_renamed(name):
+            change = change or ModelChange(how="edited", diff=SqlDiff())
+            change = change.model_copy(update={"how": "edited", "is_renamed": True})
         if not change and (is_edited or old.written != new.written):
             self.rewritten.append(name)
         return self._with_breaks(name, change)
 
+    def _relisted(self, name: str) -> ModelChange | None:
+        """A source for which the project now lists other columns."""
+        listed = (side.models[name].columns or () for side in self._sides)
+        old, new = (tuple(map(str.casefold, columns)) for columns in listed)
+        if not (self.head[name].is_source and old and new and {*old} != {*new}):
+            return None
+        self._old.names[name], self._new.names[name] = old, new
+        return ModelChange(how="edited", diff=SqlDiff(columns=_added_or_removed(old, new)))
+
+    def _is_renamed(self, name: str) -> bool:
+        """Whether its table has another name. dbt's own models follow that by themselves."""
+        old, new = (table_in(side.models[name].table[-1:]) for side in self._sides)
+        is_a_table = not (self.head[name].is_source or EPHEMERAL in "".join((*old, *new)))
+        schemas = {side.models[name].definition.schema_name for side in self._sides}
+        return is_a_table and (old != new or len(schemas) > 1)
+
     def _is_edited(self, name: str) -> bool:
-        old, new = self.base[name].definition, self.head[name].definition
-        is_same_source = old.source is not None and old.source == new.source
-        if not (old.queries and new.queries):
-            return not is_same_source
+        models = self.base[name], self.head[name]
+        old, new = (model.definition for model in models)
         pairs = zip_longest(self._old.queries(name), self._new.queries(name), fillvalue="")
         is_same_sql = all(is_only_respaced(*pair, new.dialect) for pair in pairs)
         if old.is_all_sql and new.is_all_sql:
             return not is_same_sql
+        parts = ((old.source, new.source), (old.variables, new.variables))
+        if any(a != b and None not in (a, b) for a, b in parts):
+            return True
+        if models[0].parents != models[1].parents and not all(m.is_source for m in models):
+            return True
         # Each side may have been compiled for another branch of is_incremental().
-        is_same_template = bool(old.written) and old.written == new.written
-        return not (is_same_source or (is_same_sql and is_same_template))
+        branches = {side.reads_itself(name) for side in self._sides}
+        if old.queries and new.queries and new.written and len(branches) == 1:
+            return not is_same_sql or old.written != new.written
+        return any(None in pair for pair in parts)
 
     def _reached(self, name: str) -> ModelChange | None:
         """What its parents' changes can do to it, by the columns that it reads."""
@@ -213,11 +254,11 @@ class ChangeReach:
     def _unsigned(
         self, name: str, change: ModelChange, reached: ModelChange | None, error: Exception
     ) -> ModelChange | None:
-        """For SQL that has no signature, such as a recursive CTE, or that names a lost column."""
-        if isinstance(error, MissingColumnError) and (lost := self._lost(name).get(error.column)):
+        """For SQL that has no signature, such as a PIVOT, or that names a missing column."""
+        if isinstance(error, MissingColumnError) and (what := self._missing(name, error.column)):
             quote = self.what_if.evidence.line_naming(name, error.column)
-            breakage = Breakage(what=str(lost), quote=quote)
-            return change.model_copy(update={"diff": _ANY_ROWS, "breaks": (breakage,)})
+            breaks = (Breakage(what=what, quote=quote),)
+            return change.model_copy(update={"diff": _ANY_ROWS, "breaks": breaks})
         is_rewritten = False
         with suppress(Exception):
             is_rewritten = self._old.syntax(name) == self._new.syntax(name)
@@ -229,15 +270,29 @@ class ChangeReach:
         columns: dict[str, ColumnChange] = {}
         if old and new:
             self._old.names[name], self._new.names[name] = old, new
-            columns = {c: "removed" for c in old if c not in new}
-            columns |= {c: "added" for c in new if c not in old}
+            columns = _added_or_removed(old, new)
         if reached and (is_rewritten or change.how == "reached") and not is_by_position:
             return reached.model_copy(update={"diff": SqlDiff(columns=columns) | reached.diff})
         why = "its SQL is of a form whose two versions cannot be compared"
         why = str(error) if isinstance(error, MissingColumnError) else why
+        if isinstance(error, SqlglotError):
+            why = "its SQL does not parse"
+            if isinstance(self._old.logic(name), Logic):
+                breaks = (Breakage(what="", is_sure=False, kind="syntax"),)
+                change = change.model_copy(update={"breaks": breaks})
         return change.model_copy(
             update={"diff": SqlDiff(rows=True, columns=columns), "assumed": why}
         )
+
+    def _missing(self, name: str, column: str) -> str | None:
+        """Its full name, unless only a catalog lacks it, which may be out of date."""
+        if lost := self._lost(name).get(column):
+            return str(lost)
+        with suppress(Exception):  # then the base did not resolve either
+            self._old.signed(name, 0, exact=True)
+            if all(self.head[parent].definition.is_all_sql for parent in self.head[name].parents):
+                return column
+        return None
 
     def _unsigned_columns(self, side: SignedSide, name: str) -> tuple[str, ...] | None:
         return logic.columns if isinstance(logic := side.logic(name), Logic) else None
@@ -272,6 +327,7 @@ class ChangeReach:
         """With what it reads that is gone. Nothing is built below a model that fails."""
         breaks = [*self._lost_tables(name)]
         breaks += change.breaks or self._lost_columns(name, change) if change else ()
+        breaks += self._unlike_its_contract(name, change) if change else ()
         parents = (p for p in self._changed_parents(name) if self.changes[p].fails)
         failing = next((self.changes[parent].blocked_by or parent for parent in parents), None)
         if not (breaks or failing):
@@ -280,8 +336,22 @@ class ChangeReach:
         update = {"diff": change.diff | _ANY_ROWS, "breaks": tuple(breaks), "blocked_by": failing}
         return change.model_copy(update=update)
 
+    def _unlike_its_contract(self, name: str, change: ModelChange) -> Iterator[Breakage]:
+        enforced = self.head[name].definition.enforced_columns
+        for column, kind in change.diff.columns.items() if enforced else ():
+            if kind == ("removed" if column in enforced else "added"):
+                yield Breakage(what=column, kind="contract")
+
     def _lost_tables(self, name: str) -> Iterator[Breakage]:
         definition, parents = self.head[name].definition, self.head[name].parents
+        for parent in (p for p in self._changed_parents(name) if self.changes[p].is_renamed):
+            old = self.base[parent].table[-1]
+            is_a_dashboard = self.head[name].is_source
+            if is_a_dashboard or (
+                not self.head[name].is_of_dbt
+                and self.what_if.evidence.line_naming(name, old.casefold())
+            ):
+                yield Breakage(what=f"the table {old}", is_sure=False)
         for gone in self._removed if definition.queries else ():
             table, sql = self.base[gone].table[-1:], definition.queries[0]
             if table and (word := table[0].casefold()) in sql.casefold():
@@ -325,6 +395,11 @@ class ChangeReach:
             readers = self.what_if.analyzer.graph_below(origin).dependants(origin)
             for reader in {*readers} - {*self._graph.dependants(origin)} - known:
                 yield reader, origin
+
+
+def _added_or_removed(old: Sequence[str], new: Sequence[str]) -> dict[str, ColumnChange]:
+    changed = (column for column in (*old, *new) if (column in old) != (column in new))
+    return {column: "removed" if column in old else "added" for column in changed}
 
 
 def _why_not_compared(*versions: ModelVersion) -> str:

@@ -53,6 +53,9 @@ class SignedSide:
         signer = Signer(model.definition.dialect, parents, tables, tells_sources=exact)
         return signer.read(queries[min(branch, len(queries) - 1)])
 
+    def reads_itself(self, name: str) -> bool:
+        return ".".join(neutral_table(self.models[name])[:1]) in " ".join(self.queries(name))
+
     def syntax(self, name: str) -> list[object]:
         """Its queries, apart from their layout."""
         dialect = self.models[name].definition.dialect

@@ -1,8 +1,10 @@
 """The two versions of a project that are compared: as it is defined, or as it was deployed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from fnmatch import fnmatch
 from functools import partial
+from pathlib import Path
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Transaction
@@ -28,11 +30,15 @@ from drift_watch.monitoring.compiled_sql import (
     with_values,
     without_values,
 )
+from drift_watch.monitoring.project import Table
 
-_STAMP = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d[ T][\d:.+]+")
+_FILE = re.compile(r"""['"]([^'"\n]+\.(?:csv|tsv|parquet|\w*json\w*|xlsx)(?:\.gz)?)['"]""")
 
 
-def version_of(graph: LineageGraph) -> dict[str, ModelVersion]:
+def version_of(
+    graph: LineageGraph, tables: Mapping[str, Table], contracted: Container[str]
+) -> dict[str, ModelVersion]:
+    """`tables` gives the markings of personal columns."""
     analyzer = ColumnAnalyzer(graph, {})
     return {
         node.name: ModelVersion(
@@ -42,6 +48,9 @@ def version_of(graph: LineageGraph) -> dict[str, ModelVersion]:
             is_whole=node.is_whole,
             is_source=not (definition.queries or definition.source or definition.settings),
             is_of_dbt=node.is_of_dbt,
+            is_promised=node.is_report or node.name in contracted,
+            personal=tuple(c for c, is_so in tables[node.name].sensitive.items() if is_so),
+            columns=node.columns if not (node.is_of_dbt or node.parents) else None,
             definition=definition,
         )
         for node in graph
@@ -127,6 +136,27 @@ def _tables_in(sql: str, names: list[str], head: ProjectVersion) -> Iterator[tup
             yield name, found[0]
 
 
+def with_changed_files(
+    base: ProjectVersion, head: ProjectVersion, changed: Sequence[Path]
+) -> ProjectVersion:
+    """The base, in which a model whose SQL reads one of those files has another version of it."""
+    found = dict(base)
+    for name in base.keys() & head.keys() if changed else ():
+        paths = [
+            path.lstrip("./") for path in _FILE.findall(" ".join(head[name].definition.queries))
+        ]
+        if read := [
+            f.name
+            for f in changed
+            for path in paths
+            if fnmatch(f.as_posix(), f"*/{path.replace('**/', '*')}")
+        ]:
+            settings = base[name].definition.settings | {f"file {read[0]}": "earlier"}
+            definition = base[name].definition.model_copy(update={"settings": settings})
+            found[name] = base[name].model_copy(update={"definition": definition})
+    return found
+
+
 def neutral_table(model: ModelVersion) -> TableName:
     """A name for its table that is the same for every dbt target."""
     is_qualified = model.is_of_dbt and len(model.table) > 1
@@ -141,8 +171,8 @@ def neutral_queries(model: ModelVersion, project: ProjectVersion) -> tuple[str, 
     read = (project[name] for name in (model.name, *model.parents) if name in project)
     names = {table_in(each.table): neutral_table(each)[0] for each in read if each.table[1:]}
     queries = (DOTTED_NAME.sub(partial(_neutral, names), sql) for sql in definition.queries)
-    if definition.has_run_stamps:
-        return tuple(_STAMP.sub("2000-01-01", sql) for sql in queries)
+    if stamps := "|".join(map(re.escape, sorted(definition.run_stamps, reverse=True))):
+        return tuple(re.sub(stamps, "2000-01-01", sql) for sql in queries)
     return tuple(queries)
 
 

@@ -39,6 +39,14 @@ exposures:
     " select id, cents from {{ ref('plain') }}",
     "models/reads_cents.sql": "select sum(cents) as cents from {{ ref('passing') }}",
     "models/reads_id.sql": "with x as (select id from {{ ref('passing') }}) select * from x",
+    "models/dated.sql": "select '{{ invocation_id }}' as run, '2020-01-01 00:00' as since",
+    "models/hooked.sql": "{{ config(materialized='table',"
+    " post_hook='delete from analytics.hooked where id = 1') }} select 1 as id",
+    "models/aliased.sql": "select 1 as id",
+    "models/reads_aliased.sql": "select id from {{ ref('aliased') }}",
+    "models/enforced.sql": "select 1 as id, 2 as n",
+    "models/enforced.yml": "models: [{name: enforced, config: {contract: {enforced: true}},"
+    " columns: [{name: id, data_type: int}, {name: n, data_type: int}]}]",
     "models/narrowed.sql": "select id, region from {{ ref('plain') }}",
 }
 EDITS = {
@@ -50,6 +58,10 @@ EDITS = {
     "models/looks_back.sql": ("max(id)", "max(id) - 3"),
     "models/retagged.sql": ("select", "{{ config(materialized='table', tags='x') }} SELECT"),
     "models/passing.sql": ("id, cents", "id, cents + 1 as cents"),
+    "models/dated.sql": ("2020", "2021"),
+    "models/hooked.sql": ("id = 1", "id = 2"),
+    "models/aliased.sql": ("select", "{{ config(alias='other') }} select"),
+    "models/enforced.sql": (", 2 as n", ""),
     "models/narrowed.sql": (", region", ""),
 }
 PROFILE = """
@@ -103,17 +115,30 @@ def test_each_kind_of_edit_counts_by_what_it_compiles_to(home, base, head):
     said = diff(home, base=base, head=head)
 
     edited = {"by_macro", "by_var", "rates", "moved", "by_source"}
-    edited |= {"rekeyed", "looks_back", "passing", "narrowed"}
+    edited |= {
+        "rekeyed",
+        "looks_back",
+        "passing",
+        "narrowed",
+        "dated",
+        "hooked",
+        "aliased",
+        "enforced",
+    }
     assert set(said["edited"]) == edited
     assert set(said["affected"]) - edited == {"by_seed", "reads_cents"}
     assert said["edited"]["by_macro"] == {"rows": False, "columns": {"euros": "changed"}}
     assert said["models"]["rekeyed"]["settings"] == ["unique_key"]
-    assert said["broken"] == {"ops": [{"reads": "narrowed.region", "sure": False}]}
+    assert said["broken"] == {
+        "ops": [{"reads": "narrowed.region", "sure": False}],
+        "enforced": [{"contract": "n", "sure": True}],
+    }
     assert {report["name"]: report["owners"] for report in said["reports"]} == {
         "board": ["finance"],
         "ops": ["ops"],
     }
-    assert set(said["selection"].split()) == set(said["affected"]) - {"passing", "moved"}
+    assert set(said["selection"].split()) >= set(said["affected"]) - {"passing", "moved"}
+    assert {"passing", "moved", "plain"}.isdisjoint(said["selection"].split())
 
 
 def test_it_is_measured_on_productions_tables(home):

@@ -46,7 +46,7 @@ def test_a_report_may_move_by_so_much(folders, limit, code):
     done = folders.run("--database", folders.database, "--fail-on", limit, staged=IN_THE_SOUTH)
 
     assert done.exit_code == code
-    assert "gross from 291 to 388 (+33%)" in done.stdout
+    assert "gross from 291 to 388 (up 33%)" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,41 @@ def test_personal_values_are_not_shown(folders):
         shown = folders.run("--database", folders.database, *form, staged=edit).stdout
         assert "spenders" in shown
         assert "example.com" not in shown
+
+
+def test_what_only_the_base_had_of_a_person_is_not_shown_either(folders):
+    folders.models["people"] = "select region, 70007 as salary, region as religion from orders"
+    folders.models["costs"] = "select religion as unit, salary as cost from people"
+    Path("drift_watch.yaml").write_text(
+        "tables: {people: {columns: {salary: {sensitive: true}, religion: {sensitive: true}}}}"
+    )
+
+    said = folders.measured("--fail-on", "5%", costs="select 'x' as unit, 1 as cost from people")
+
+    assert (said["impact"]["costs"]["measures"], said["impact"]["costs"]["withheld"]) == (
+        {},
+        ["cost"],
+    )
+    assert "north" not in str(said["impact"])
+    assert said["failures"] == ["costs moves by more than 5.0% in a personal column."]
+
+
+def test_an_amount_that_is_named_for_a_period_counts(folders):
+    folders.models["pace"] = "select sum(gross) as gross_per_day, 1 as week from staged"
+
+    assert folders.measured("--fail-on", "5%", pace=("sum(", "9 * sum("))["failures"]
+    assert not folders.measured("--fail-on", "5%", pace=("1 as", "2 as"))["failures"]
+
+
+def test_amounts_that_only_move_between_segments_are_shown(folders):
+    impact = folders.measured(staged=(" region,", " replace(region, 'west', 'north') as region,"))
+
+    assert impact["impact"]["takings"]["movers"][0]["value"] == "north"
+
+
+@pytest.mark.parametrize("sql", ["select sum(region) as n from staged", "selec oops from staged"])
+def test_sql_that_cannot_run_is_breaking(folders, sql):
+    assert folders.measured("--fail-on", "breaking", counts=sql)["failures"]
 
 
 def test_the_comment_is_short_and_its_text_stays_text(folders):
@@ -142,6 +177,12 @@ def test_each_kind_of_rule_is_counted_in_the_warehouse(folders, contract, terms,
     ]
 
     assert reason in said
+
+
+def test_a_removed_table_or_an_unchecked_contract_does_not_pass(folders, contract):
+    assert folders.said("--fail-on", "breaking", takings=None)["failures"]
+    assert not folders.said("--fail-on", "breaking", counts=None)["failures"]
+    assert folders.measured("--fail-on", "breaking", staged=("cents /", "random() /"))["failures"]
 
 
 def test_without_a_warehouse_a_contracts_values_are_not_checked(folders, contract):

@@ -35,7 +35,13 @@ def total() -> None: ...
 def regions(orders: pd.DataFrame) -> pd.DataFrame:
     return orders[["region"]]
 
-defs = dg.Definitions([orders, takings, total, regions])
+def above(name, least):
+    @dg.asset(name=name)
+    def kept(orders: pd.DataFrame) -> pd.DataFrame:
+        return orders[orders["net"] > least]
+    return kept
+
+defs = dg.Definitions([orders, takings, total, regions, above("big", 70), above("small", 1)])
 '''
 
 
@@ -54,6 +60,7 @@ def digest(text):
         ("import floor", "import ceil, floor", False),
         ("What came in.", "Sales.", False),
         ("team:finance", "team:sales", False),
+        ("owners=", 'ins={"orders": dg.AssetIn("regions")}, owners=', True),
         ('"net": [1]', '"net": [2]', False),
         ('[["region"]]', '[["net"]]', False),
         ("    return orders.assign(", "    # why\n    return orders.assign(\n", False),
@@ -64,7 +71,10 @@ def test_what_counts_as_an_edit_to_a_function(old, new, counts):
 
 
 def test_two_copies_of_a_dagster_project(tmp_path):
-    for side, text in {"base": MODULE, "head": MODULE.replace("1.19", "1.2")}.items():
+    for side, text in {
+        "base": MODULE,
+        "head": MODULE.replace("1.19", "1.2").replace("70", "80"),
+    }.items():
         (tmp_path / side).mkdir()
         Path(tmp_path, side, "definitions.py").write_text(text)
 
@@ -72,6 +82,6 @@ def test_two_copies_of_a_dagster_project(tmp_path):
         drift_watch("diff", "--base", "../base", "--json", cwd=tmp_path / "head").stdout
     )
 
-    assert list(said["edited"]) == ["takings"]
+    assert list(said["edited"]) == ["big", "takings"]
     assert "not SQL" in said["models"]["takings"]["assumed"]
-    assert said["selection"] == 'key:"takings" or key:"total"'
+    assert said["selection"] == 'key:"big" or key:"takings" or key:"total"'

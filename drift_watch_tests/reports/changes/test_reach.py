@@ -1,12 +1,14 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from drift_watch import DriftWatchError
 from drift_watch_tests.benchmarks.changes import Corpus, trial
-from drift_watch_tests.reports.changes.folders import DATA, MODELS
+from drift_watch_tests.reports.changes.folders import DATA, MODELS, SCHEMA
 from drift_watch_tests.small_shop import run_command
 
+RATES = "select rate from read_csv('./rates.csv')"
 NET = ("cents / 100 as gross", "cents / 120 as gross, 1 as fee")
 
 
@@ -89,6 +91,10 @@ def test_a_removed_model_breaks_those_that_still_name_it(folders):
     assert folders.said(wide=None)["broken"] == {"takings": [{"reads": "wide", "sure": True}]}
 
 
+def test_a_new_parent_that_lacks_a_column_breaks_it(folders):
+    assert folders.said(takings=("wide", "counts"))["broken"]["takings"][0]["reads"] == "day"
+
+
 def test_what_cannot_be_read_is_assumed(folders):
     folders.models["opaque"] = "select * from some_view"
     folders.models["garbled"] = "select gross from staged where ("
@@ -104,21 +110,31 @@ def test_a_git_ref_is_where_the_branch_left_it(folders):
         subprocess.run(["git", *words], check=True, capture_output=True)
 
     def commit(**edits):
-        folders.write("models", MODELS | edits)
-        git("add", "models")
+        folders.write("models", MODELS | {"rates": RATES} | edits)
+        git("add", "models", "schema.sql", "rates.csv")
         git("commit", "-m", "An edit")
 
     git("init", "-b", "main")
+    Path("rates.csv").write_text("rate\n1\n")
     commit()
     git("branch", "mine")
     commit(counts="select 1 as one")
     git("checkout", "mine")
-    folders.write("models", MODELS | {"staged": MODELS["staged"].replace(*NET)})
+    folders.write("models", MODELS | {"rates": RATES, "staged": MODELS["staged"].replace(*NET)})
     command = ("diff", "--sql", "models", "--schema", "schema.sql", "--select", "--base")
 
-    assert run_command(*command, "main") == "staged wide takings\n"
+    assert {*run_command(*command, "main").split()} == {"staged", "wide", "takings"}
     with pytest.raises(DriftWatchError, match="neither a file nor a git ref"):
         run_command(*command, "mian")
+    for same in ("", "models"):
+        with pytest.raises(DriftWatchError, match=r"is empty|the head itself"):
+            run_command(*command, same)
+
+    folders.write("models", MODELS | {"rates": RATES})
+    Path("rates.csv").write_text("rate\n2\n")
+    Path("schema.sql").write_text(SCHEMA.replace(", tier varchar", ""))
+
+    assert set(run_command(*command, "main").split()) == {"rates", "customers", "tiers", "tiered"}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from drift_watch.lineage.dbt.artifacts import (
     Manifest,
     Resource,
     parse_artifact,
-    project_variables,
 )
 from drift_watch.lineage.dbt.meta import Meta, MetaReader
 from drift_watch.lineage.dbt.project import DbtProject, dialect_of
@@ -84,8 +83,7 @@ class DbtAssets:
             names[unique_id] = name_of(translator.get_asset_spec(document, unique_id, home).key)
         is_known = manifest.metadata.adapter_type in (*DIALECTS, "spark")
         dialect = dialect_of(manifest) if is_known else dialect
-        variables = project_variables(folder) if folder else None
-        project = DbtProject(manifest, dialect, names=names, own_variables=variables)
+        project = DbtProject(manifest, dialect, names=names, folder=folder)
         for unique_id, resource in project.resources.items():
             node = project.node(unique_id)
             self.names[unique_id] = node.name

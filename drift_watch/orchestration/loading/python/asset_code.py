@@ -12,7 +12,11 @@ from drift_watch.lineage.graph import NO_SOURCE
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading.declared import metadata, name_of, table_name
-from drift_watch.orchestration.loading.python.asset_constants import constants_of, settings_of
+from drift_watch.orchestration.loading.python.asset_constants import (
+    constants_of,
+    digest_of_closure,
+    settings_of,
+)
 from drift_watch.orchestration.loading.python.asset_ops import ops_of, parents_given
 from drift_watch.orchestration.loading.python.asset_resources import methods_of, with_resources
 from drift_watch.orchestration.loading.python.project_files import ProjectFiles, shown
@@ -109,6 +113,7 @@ def _python(
             tuple(op.definition.output_dict),
             settings_of(op.function),
             {name: files.line_of(method) for name, method in own.items()},
+            digest_of_closure(op.function),
         )
         for op, own in zip(ops, methods, strict=True)
     )

@@ -5,11 +5,13 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import is_dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from itertools import islice
 from pathlib import PurePath
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
@@ -17,6 +19,7 @@ from pydantic import BaseModel
 from drift_watch.lineage.python.modules import is_constant
 from drift_watch.lineage.python.scopes import FACTORY, MODULE, PARAMETER, SHAPE
 from drift_watch.lineage.python.values import NoText
+from drift_watch.lineage.versions import digest_of
 from drift_watch.orchestration.loading.python.functions import closure_of, imports_in
 from drift_watch.orchestration.loading.python.project_files import Module
 
@@ -68,6 +71,32 @@ def settings_of(function: FunctionType) -> dict[str, object]:
     """The variables of the function's factories, and the fields of its config and resources."""
     found = {FACTORY + name: value for name, value in closure_of(function).items()}
     return _as_constants(found) | dict(_settings(function))
+
+
+def digest_of_closure(function: FunctionType) -> str:
+    """Of the values that its factories gave it, which its module's text does not show."""
+    given = closure_of(function)
+    return digest_of(_described(given, _DEEPEST_SHAPE * 2)) if given else ""
+
+
+def _described(value: object, depth: int) -> str:
+    """An object of another kind is known only by its class."""
+    if isinstance(value, PurePath):
+        return value.name  # each copy of the project is in another folder
+    if isinstance(value, _SIMPLE):
+        return repr(value)
+    if isinstance(value, FunctionType):
+        value = [value.__code__, value.__defaults__, closure_of(value)]
+    elif isinstance(value, CodeType):
+        value = [value.co_code, value.co_names, value.co_consts]
+    elif isinstance(value, BaseModel) or (is_dataclass(value) and hasattr(value, "__dict__")):
+        value = {} if isinstance(value, type) else vars(value)
+    if isinstance(value, dict):
+        value = [*value.items()]
+    if not (depth and isinstance(value, list | tuple | set | frozenset)):
+        return type(value).__name__
+    parts = [_described(each, depth - 1) for each in islice(value, _LONGEST_SHAPE)]
+    return f"({', '.join(sorted(parts) if isinstance(value, set | frozenset) else parts)})"
 
 
 def _as_constants(found: dict[str, object]) -> dict[str, object]:

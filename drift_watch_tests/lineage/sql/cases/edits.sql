@@ -227,6 +227,10 @@ rows;
 select a, d from t natural join u;
 select t.a, u.d from t join u using (id);
 ;
+# title: a natural join after a comma
+select t.a from t, (select 1 as k) x natural join u;
+select t.a from t cross join (select 1 as k) x natural join u;
+rows;
 # title: a recursive CTE with other names
 with recursive r as (select 1 as n union all select r.n + 1 from r where n < 5) select n from r;
 with recursive s as (select 1 as n union all select x.n + 1 from s x where n < 5) select n from s;
