@@ -80,7 +80,7 @@ def test_a_fault_in_the_same_build_opens_an_incident(shop, monkeypatch, change, 
     edit(shop, *change).nightly()
 
     assert any(each.state != "settled" for each in shop.incidents())
-    assert all(each.how != "accepted" for each in shop.corrections())
+    assert "orders" not in shop.command("audit", "show", "accepted").partition("revised")[2]
 
 
 def test_other_sql_with_the_same_figures_is_not_what_was_accepted(shop, monkeypatch):

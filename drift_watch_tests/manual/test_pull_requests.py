@@ -18,7 +18,9 @@ git add models dbt_project.yml profiles.yml
 git commit -qm "The models"
 git remote add origin .; git fetch -q origin
 git checkout -qb vat
-sed -i.old 's|/ 100, 2)|/ 100 * 1.05, 2)|' models/orders_curated.sql; rm models/*.old
+echo "select * replace (amount_usd * 1.05 as amount_usd) from {{ ref('orders_curated') }}" \\
+  > models/with_vat.sql
+sed -i.old 's/orders_curated/with_vat/' models/revenue_daily.sql; rm models/*.old
 mkdir bin; printf '#!/bin/sh\\ncp "$5" posted.md\\n' > bin/gh; chmod +x bin/gh
 """
 
@@ -36,5 +38,5 @@ def test_the_commands_and_the_workflow_run(tmp_path, monkeypatch):
 
     assert "Ana has accepted this as change 1" in printed
     assert "**revenue_daily** (team:finance): revenue from" in Path(folder, "posted.md").read_text()
-    assert "model main.revenue_monthly" in built
-    assert "shipping_times" not in built
+    assert "model main.with_vat" in built
+    assert "revenue_monthly" not in built

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from hashlib import file_digest
 from pathlib import Path
 
@@ -44,7 +44,7 @@ class Definitions:
         if saved:
             update = {"raw_code": saved.template, "compiled_code": saved.sql}
             own = self.of(resource.model_copy(update=update))
-            source = None if self._macros(resource.depends_on.macros) else own.source
+            source = None if self._macros_of(resource) else own.source
             return own.model_copy(update={"source": source, "variables": own.variables and None})
         file, config = resource.original_file_path, resource.config
         if resource.resource_type == "seed":
@@ -55,7 +55,7 @@ class Definitions:
         return self._of_model(resource) if resource.is_built_by_code else Definition(file=file)
 
     def _of_model(self, model: Resource) -> Definition:
-        config, macros = model.config, self._macros(model.depends_on.macros)
+        config, macros = model.config, self._macros_of(model)
         every = map(self._templates.with_macros, map(str, (*config.pre_hook, *config.post_hook)))
         hooks = [hook for hook in every if changes_rows(hook, of_any_table=True)]
         own_hooks = [h for h in hooks if changes_rows(h) or model.table[-1].lower() in words_of(h)]
@@ -119,7 +119,7 @@ class Definitions:
         return tuple(dict.fromkeys(map(str, texts))) if is_known else ()
 
     def _of_variables(self, resource: Resource) -> str | None:
-        macros = self._macros(resource.depends_on.macros)
+        macros = self._macros_of(resource)
         names = set(_VARIABLE.findall(f"{resource.raw_code} {macros}"))
         if not names or self._variables is None:
             return None if names else ""
@@ -142,6 +142,19 @@ class Definitions:
             return ""
         start, macros = f"materialization_{model.config.materialized}_", self._manifest.macros
         return digest_of(self._macros(tuple(i for i in macros if macros[i].name.startswith(start))))
+
+    def _macros_of(self, resource: Resource) -> str:
+        """dbt lists only those of the branches that it took as it parsed the template."""
+        called = re.findall(r"(\w+)\s*\(", resource.raw_code)
+        named = {unique_id for name in called for unique_id in self._by_name.get(name, ())}
+        return self._macros(tuple(sorted(named.union(resource.depends_on.macros))))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for unique_id, macro in self._manifest.macros.items():
+            found.setdefault(macro.name, []).append(unique_id)
+        return found
 
     def _text_of_macros(self, called: tuple[str, ...]) -> str:
         """Of those that are not dbt's own."""

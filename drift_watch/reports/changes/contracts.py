@@ -15,7 +15,7 @@ from drift_watch.core.records import Json
 from drift_watch.core.wording import in_prose
 from drift_watch.lineage.impact.result import NotMeasuredError
 from drift_watch.reports.changes.measuring import Evaluator
-from drift_watch.reports.changes.reach import ModelChange
+from drift_watch.reports.changes.records import ModelChange
 
 
 class TableContract(NamedTuple):

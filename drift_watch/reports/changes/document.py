@@ -14,7 +14,7 @@ from drift_watch.lineage.sql.edits import changed_lines
 from drift_watch.reports.changes.contracts import ContractChange
 from drift_watch.reports.changes.movers import Mover
 from drift_watch.reports.changes.outcome import Outcome
-from drift_watch.reports.changes.reach import ModelChange
+from drift_watch.reports.changes.records import ModelChange
 from drift_watch.reports.changes.versions import neutral_queries
 
 _MOST_TOTALS = 3

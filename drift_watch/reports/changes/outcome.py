@@ -14,7 +14,8 @@ from drift_watch.lineage.impact.result import Figures
 from drift_watch.reports.changes.contracts import ContractChange
 from drift_watch.reports.changes.measuring import Measurement, share_of
 from drift_watch.reports.changes.privacy import PersonalInEither
-from drift_watch.reports.changes.reach import ChangeReach, ModelChange
+from drift_watch.reports.changes.reach import ChangeReach
+from drift_watch.reports.changes.records import ModelChange
 
 _PERCENTAGE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?%?", re.ASCII)
 

@@ -4,14 +4,16 @@ An edited parent counts as a CTE would, so logic that only moves between models 
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from drift_watch.lineage.analyzer import ColumnAnalyzer
-from drift_watch.lineage.code import Sql
+from drift_watch.lineage.code import MAX_CHARACTERS, Sql
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.logic import Logic, Unreadable
-from drift_watch.lineage.sql.edits import SqlDiff
+from drift_watch.lineage.sql.edits import SqlDiff, compared
 from drift_watch.lineage.sql.model import read_sql
 from drift_watch.lineage.sql.relation import OutputColumn, QueryResult
 from drift_watch.lineage.sql.signatures import Signer
@@ -50,11 +52,25 @@ class SignedSide:
         if not model.is_whole:
             tables[name] = self._opaque(name, own or SqlDiff(), ("*",))
             parents += self._as_parents(name)
+        if max(map(len, queries)) > MAX_CHARACTERS:
+            raise NotUnderstoodError(f"its SQL is longer than {MAX_CHARACTERS:,} characters")
         signer = Signer(model.definition.dialect, parents, tables, tells_sources=exact)
         return signer.read(queries[min(branch, len(queries) - 1)])
 
     def reads_itself(self, name: str) -> bool:
         return ".".join(neutral_table(self.models[name])[:1]) in " ".join(self.queries(name))
+
+    def take_in(self, name: str) -> None:
+        """Sign a model that only this side has, if that can be done."""
+        if self.models[name].definition.is_all_sql:
+            with suppress(Exception):  # sqlglot raises more than its own errors
+                self.names[name] = self.signed(name, 0, exact=True).names
+                self.inlined |= {name} if self.models[name].is_whole else set()
+
+    def can_sign(self, name: str) -> bool:
+        with suppress(Exception):  # sqlglot raises more than its own errors
+            return bool(self.signed(name, 0, exact=True))
+        return False
 
     def syntax(self, name: str) -> list[object]:
         """Its queries, apart from their layout."""
@@ -113,3 +129,26 @@ class SignedSide:
         fields = tuple(OutputColumn(column, flow) for column in names if (flow := sign(column)))
         result = QueryResult(fields, unlisted=sign if "*" in names else None)
         return SignedQuery(result, digest(name, diff.rows and self.side))
+
+
+def signed_diff(name: str, *sides: SignedSide) -> SqlDiff:
+    """Raises if either side cannot be signed. Afterwards both know the model's columns."""
+
+    def both(branch: int, own: SqlDiff, exact: bool) -> list[SignedQuery]:
+        return [side.signed(name, branch, exact=exact, own=own) for side in sides]
+
+    models, branches = (
+        [side.models[name] for side in sides],
+        max(len(s.queries(name)) for s in sides),
+    )
+    definition, diff, own = models[-1].definition, SqlDiff(), None
+    # Each load of an incremental model builds on the last, so its changes can spread.
+    while own is None or (branches > 1 and own != diff):
+        own = diff
+        for branch in range(branches):
+            diff |= compared(partial(both, branch, own), definition.dialect)
+    for side, signed in zip(sides, both(0, SqlDiff(), True), strict=True):
+        side.names[name] = signed.names
+        side.inlined |= {name} if all(model.is_whole for model in models) else set()
+    is_merged = any({"*", column} & {*definition.merged_on} for column in diff.columns)
+    return diff | SqlDiff(rows=is_merged)

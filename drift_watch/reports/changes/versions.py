@@ -104,8 +104,11 @@ def deployed_version(
             tables |= _tables_in(saved[name].sql, [name, *model.parents], head)
         elif model.is_of_dbt and model.definition.written and not model.definition.unrunnable:
             del base[name]  # a dbt run would have saved it
-    for name in tables.keys() & base.keys():
-        base[name] = base[name].model_copy(update={"table": tables[name]})
+    for name, model in base.items():
+        parents = tuple(filter(base.__contains__, model.parents))
+        base[name] = model.model_copy(
+            update={"table": tables.get(name, model.table), "parents": parents}
+        )
     models = (name for name in base if not (head[name].is_source or graph[name].is_live))
     return base, [name for name in models if name not in saved]
 

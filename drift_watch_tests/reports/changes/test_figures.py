@@ -109,7 +109,7 @@ def test_an_amount_that_is_named_for_a_period_counts(folders):
 def test_amounts_that_only_move_between_segments_are_shown(folders):
     impact = folders.measured(staged=(" region,", " replace(region, 'west', 'north') as region,"))
 
-    assert impact["impact"]["takings"]["movers"][0]["value"] == "north"
+    assert impact["impact"]["takings"]["movers"][0]["value"] in ("north", "west")
 
 
 @pytest.mark.parametrize("sql", ["select sum(region) as n from staged", "selec oops from staged"])

@@ -92,7 +92,7 @@ def test_a_removed_model_breaks_those_that_still_name_it(folders):
 
 
 def test_a_new_parent_that_lacks_a_column_breaks_it(folders):
-    assert folders.said(takings=("wide", "counts"))["broken"]["takings"][0]["reads"] == "day"
+    assert folders.said(tiered=("tiers", "counts"))["broken"]["tiered"][0]["reads"] == "customer_id"
 
 
 def test_what_cannot_be_read_is_assumed(folders):
