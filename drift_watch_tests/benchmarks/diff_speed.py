@@ -9,9 +9,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch_tests.benchmarks.exposure import layered, write
-
-EDITED = ("model_0_3", "model_3_7", "model_7_1")  # early, midway and late in the lineage
 
 
 def seconds(folder, *words):
@@ -34,7 +33,10 @@ def seconds(folder, *words):
 
 def main():
     models = layered()
-    for name in EDITED:
+    parents = {name: re.findall(r"from (model_\w+)", sql) for name, sql in models.items()}
+    graph = LineageGraph(LineageNode(name, tuple({*parents[name]})) for name in models)
+    by_reach = sorted(models, key=lambda name: len(graph.descendants(name)))
+    for name in (by_reach[1000], by_reach[1900], by_reach[-1]):
         edited = re.sub(r"\b(select (x\.)?id)\b", r"\1 + 1 as id", models[name])
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)

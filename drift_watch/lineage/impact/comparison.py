@@ -40,7 +40,7 @@ def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Group
     """Exact values are hashed. Floats are summed, with weights that tie each to its row."""
     sql = result.adapter.dialect
     exact = [
-        f"case when {sql.finite(c, c.sql)} is null then {sql.text(c.sql)} end"
+        f"case when {sql.finite(c, c.sql)} is null then coalesce({sql.text(c.sql)}, 'null') end"
         if c.is_float or c.type == "DECIMAL"  # of no fixed scale
         else sql.plain(c)
         for c in result.columns

@@ -41,6 +41,14 @@ def test_a_filter_that_catches_no_row_is_affected_and_unchanged(folders):
     assert (said["impact"]["takings"]["changed"], said["failures"]) == (False, [])
 
 
+def test_a_null_that_becomes_0_is_a_change(folders):
+    folders.models["sparse"] = "select id, nullif(gross, 1) as gross from staged"
+
+    said = folders.measured(sparse=("nullif(gross, 1)", "coalesce(nullif(gross, 1), 0)"))
+
+    assert said["impact"]["sparse"]["changed"]
+
+
 @pytest.mark.parametrize(("limit", "code"), [("33%", 1), ("34", 0), ("breaking", 0)])
 def test_a_report_may_move_by_so_much(folders, limit, code):
     done = folders.run("--database", folders.database, "--fail-on", limit, staged=IN_THE_SOUTH)
