@@ -43,7 +43,6 @@ def main():
             for side, texts in {"base": models, "head": models | {name: edited}}.items():
                 (folder / side).mkdir()
                 write(folder / side, texts)
-            (folder / "base" / "schema.sql").unlink()
             exposure, _ = seconds(folder, "exposure", f"{name}.id")
             diff, printed = seconds(folder, "diff", "--base", "base")
         print(f"{name}: exposure {exposure:.2f} s, diff {diff:.2f} s, {diff / exposure:.2f} times")

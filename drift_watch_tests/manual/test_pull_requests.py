@@ -8,7 +8,7 @@ import yaml
 
 from drift_watch_tests.demos import Demo
 from drift_watch_tests.manual.pages import blocks
-from drift_watch_tests.manual.test_commands import commands_of, shell
+from drift_watch_tests.manual.test_commands import commands_of, exiting, shell
 
 pytestmark = pytest.mark.examples
 
@@ -40,3 +40,5 @@ def test_the_commands_and_the_workflow_run(tmp_path, monkeypatch):
     assert "**revenue_daily** (team:finance): revenue from" in Path(folder, "posted.md").read_text()
     assert "model main.with_vat" in built
     assert "revenue_monthly" not in built
+    stale = "drift-watch diff --manifest target/manifest.json --base main 2>&1"
+    assert "Run `dbt compile`" in shell(f"rm models/channel_mix.sql; {exiting(2, stale)}", folder)

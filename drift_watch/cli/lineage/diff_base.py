@@ -76,10 +76,9 @@ def _require_a_fresh_manifest(
     listed |= {head.dbt_folder / PROJECT_FILE}
     written = head.manifest.stat().st_mtime
     for file in (file for file in changed if file.is_relative_to(head.dbt_folder)):
-        is_newer = file.exists() and file.stat().st_mtime > written
-        if (file in listed and not file.exists()) or (
-            is_newer and (file in listed or file.suffix == ".sql")
-        ):
+        touched = next(path for path in (file, *file.parents) if path.exists())
+        counts = file in listed or (file.suffix == ".sql" and touched == file)
+        if counts and touched.stat().st_mtime > written:
             name = file.relative_to(head.dbt_folder)
             raise DriftWatchError(
                 f"{name} has changed since dbt wrote {head.manifest}. Run `dbt compile`."
@@ -108,10 +107,13 @@ def _at(path: Path, source: ProjectSource, head: OpenedProject) -> ProjectVersio
                 " --manifest FILE."
             )
         return _of_definitions(path.resolve(), source.definitions)
-    if source.sql:
+    if source.sql and source.schema:
         if not path.is_dir():
             raise DriftWatchError(f"With --sql, --base is a folder of SQL files. {path} is not.")
-        source = source._replace(sql=path)
+        own_schema = path / os.path.relpath(source.schema.resolve(), source.sql.resolve())
+        source = source._replace(
+            sql=path, schema=own_schema if own_schema.is_file() else source.schema
+        )
     else:
         is_a_project = (path / PROJECT_FILE).is_file()
         source = source._replace(manifest=path / "target" if is_a_project else path, catalog=None)
@@ -120,9 +122,6 @@ def _at(path: Path, source: ProjectSource, head: OpenedProject) -> ProjectVersio
 
 
 def _in_copy(copy: Path, here: Path, source: ProjectSource, head: OpenedProject) -> ProjectVersion:
-    if source.sql and source.schema:
-        schema = copy / os.path.relpath(source.schema.resolve(), here.resolve())
-        return _at(copy, source._replace(schema=schema) if schema.is_file() else source, head)
     if head.dbt_folder:
         project = (copy / os.path.relpath(head.dbt_folder, here)).resolve()
         location = head.context and head.context.warehouse.dbt_location
