@@ -51,9 +51,14 @@ def gate_demo(tmp_path_factory):
     return Demo("shop-gate", tmp_path_factory.mktemp("demo"))
 
 
+@pytest.fixture(scope="session")
+def dbt_demo(tmp_path_factory):
+    return Demo("dbt", tmp_path_factory.mktemp("demo"))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a demo go to one worker, so that it runs once."""
     for item in items:
-        for name in {"shop_demo", "gate_demo"}.intersection(item.fixturenames):
+        for name in {"shop_demo", "gate_demo", "dbt_demo"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))

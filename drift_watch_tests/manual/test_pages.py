@@ -40,7 +40,7 @@ def test_the_reference_has_every_command_and_the_manual_no_option_that_is_gone()
     )
     options = {name for command in COMMANDS.values() for p in command.params for name in p.opts}
     quoted = re.findall(r"`(?:drift-watch [^`]*?)?(--[a-z-]+)", "".join(map(text_of, PAGES)))
-    of_dbt = {"--full-refresh", "--target", "--profile", "--profiles-dir", "--select", "--vars"}
+    of_dbt = {"--full-refresh", "--target", "--profile", "--profiles-dir", "--defer", "--vars"}
     assert set(quoted) - options <= {"--help", *of_dbt}
 
 

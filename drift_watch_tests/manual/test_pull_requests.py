@@ -1,12 +1,12 @@
 """The page's commands and its workflow, on a branch of the dbt example."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
-from drift_watch_tests.demos import Demo
 from drift_watch_tests.manual.pages import blocks
 from drift_watch_tests.manual.test_commands import commands_of, exiting, shell
 
@@ -25,8 +25,8 @@ mkdir bin; printf '#!/bin/sh\\ncp "$5" posted.md\\n' > bin/gh; chmod +x bin/gh
 """
 
 
-def test_the_commands_and_the_workflow_run(tmp_path, monkeypatch):
-    folder = Demo("dbt", tmp_path).folder
+def test_the_commands_and_the_workflow_run(dbt_demo, tmp_path, monkeypatch):
+    folder = shutil.copytree(dbt_demo.folder, tmp_path / "dbt")
     shell(BRANCH, folder)
     [workflow] = map(yaml.safe_load, blocks("pull-requests", "yml"))
     steps = [step["run"] for step in workflow["jobs"]["diff"]["steps"] if "run" in step]

@@ -1,6 +1,7 @@
 """The dbt example, on real dbt-duckdb, from a manifest that was only parsed."""
 
 import json
+import shutil
 
 import dagster as dg
 import duckdb
@@ -16,17 +17,17 @@ from drift_watch.orchestration.local_daemon import LocalDaemon
 from drift_watch_tests.demos import as_json
 from drift_watch_tests.small_shop import run_command
 
-pytestmark = [pytest.mark.examples, pytest.mark.xdist_group("dbt example")]
+pytestmark = pytest.mark.examples
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("demo")
+def folder(dbt_demo, tmp_path_factory):
+    return shutil.copytree(dbt_demo.folder, tmp_path_factory.mktemp("copy") / "dbt").parent
 
 
 @pytest.fixture(scope="module")
-def incidents(folder):
-    return as_json("demo", "--example", "dbt", "--dir", folder)["incidents"]
+def incidents(dbt_demo):
+    return dbt_demo.printed["incidents"]
 
 
 @pytest.fixture(scope="module")
