@@ -43,7 +43,7 @@ class Definitions:
         """With `saved`, as the run that saved that SQL had it. Its macros then are not known."""
         if saved:
             update = {"raw_code": saved.template, "compiled_code": saved.sql}
-            own = self.of(resource.model_copy(update=update))
+            own = self._of_model(resource.model_copy(update=update), knows_variables=False)
             source = None if self._macros_of(resource) else own.source
             return own.model_copy(update={"source": source, "variables": own.variables and None})
         file, config = resource.original_file_path, resource.config
@@ -52,9 +52,11 @@ class Definitions:
             return Definition(file=file, settings=settings, unrunnable="it is a seed")
         if resource.resource_type == "metric":
             return Definition(file=file, settings={"definition": self._of_metric(resource)})
-        return self._of_model(resource) if resource.is_built_by_code else Definition(file=file)
+        if not resource.is_built_by_code:
+            return Definition(file=file)
+        return self._of_model(resource, knows_variables=self._variables is not None)
 
-    def _of_model(self, model: Resource) -> Definition:
+    def _of_model(self, model: Resource, *, knows_variables: bool) -> Definition:
         config, macros = model.config, self._macros_of(model)
         every = map(self._templates.with_macros, map(str, (*config.pre_hook, *config.post_hook)))
         hooks = [hook for hook in every if changes_rows(hook, of_any_table=True)]
@@ -66,6 +68,7 @@ class Definitions:
             "hooks": digest_of(" ".join(" ".join(hooks).split())) if hooks else "",
             "sql_header": config.sql_header,
             "functions": self._of_functions(model),
+            "variables": "" if knows_variables or not self._hides_a_variable(model) else UNKNOWN,
         }
         written = model.raw_code.replace("\r\n", "\n")
         made_from = f"{written} {macros} {self._variables or self._templates.variables}"
@@ -127,6 +130,15 @@ class Definitions:
         given |= own if isinstance(own := given.get(resource.package_name), dict) else {}
         used = {name: given[name] for name in given if name in names or "" in names}
         return digest_of(json.dumps(used, sort_keys=True, default=str))
+
+    def _hides_a_variable(self, model: Resource) -> bool:
+        """Whether the branch of is_incremental() that was not compiled depends on one."""
+        names = _VARIABLE.findall(f"{model.raw_code} {self._macros_of(model)}")
+        if not (names and model.compiled_code and model.config.materialized == "incremental"):
+            return False
+        trials = (replace(self._templates, variables=dict.fromkeys(names, n)) for n in (1, 2))
+        one, other = (other_branch(model, model.compiled_code, each) for each in trials)
+        return one != other
 
     def _of_seed(self, seed: Resource) -> str:
         """dbt keeps no checksum of a file over 1 MiB."""

@@ -256,7 +256,7 @@ def _remarks(outcome: Outcome) -> Iterator[Item]:
         texts.append(f"Until a full refresh, earlier rows stay as they are in {listed(keeping)}.")
     if outcome.not_compared:
         names = listed(outcome.not_compared)
-        texts.append(f"These were not compared, as the base lacks their code or data: {names}.")
+        texts.append(f"These could not be fully compared, and may change too: {names}.")
     if unmeasured := [name for name, each in (outcome.impact or {}).items() if each.not_measured]:
         texts.append(f"Not measured: {listed(unmeasured)}.")
     if any(change.assumed and change.how == "reached" for change in outcome.changes.values()):

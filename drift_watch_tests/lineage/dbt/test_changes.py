@@ -1,6 +1,7 @@
 """`diff` on manifests that real dbt wrote: production's, and a branch's for another target."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -30,6 +31,7 @@ exposures:
     "models/kept.sql": INCREMENTAL,
     "models/rekeyed.sql": INCREMENTAL,
     "models/looks_back.sql": INCREMENTAL,
+    "models/by_late_var.sql": INCREMENTAL.replace("max(id)", "max(id) - {{ var('slack', 1) }}"),
     "models/retagged.sql": "select id from {{ ref('plain') }}",
     "models/by_macro.sql": "select sum({{ euros('cents') }}) as euros from {{ ref('plain') }}",
     "models/by_var.sql": "select id from {{ ref('plain') }} where cents > {{ var('least') }}",
@@ -75,7 +77,8 @@ RUNS = """
 import os
 from dbt.cli.main import dbtRunner
 for folder, command in (
-    ("base", "build"), ("base", "compile"), ("base", "parse --target-path parsed"),
+    ("base", "build --target-path ../first"), ("base", "compile"),
+    ("base", "parse --target-path parsed"),
     ("head", "compile -t ci"), ("head", "parse -t ci --target-path parsed"),
 ):
     os.chdir(f"../{folder}")
@@ -149,3 +152,11 @@ def test_it_is_measured_on_productions_tables(home):
     assert impact["reads_cents"]["measures"] == {"cents": {"base": 1000, "head": 1004}}
     assert impact["by_source"]["rows"] == {"base": 4, "head": 1}
     assert impact["by_seed"]["changed"] is impact["rekeyed"]["changed"] is None
+
+
+def test_a_variable_that_the_base_does_not_show_is_not_taken_to_be_the_same(home, tmp_path):
+    def not_compared(manifest):
+        return diff(home, base=shutil.copy(home / manifest, tmp_path))["not_compared"]
+
+    assert not_compared("first/manifest.json") == ["by_late_var"]
+    assert not_compared("base/target/manifest.json") == []  # it was compiled as incremental
